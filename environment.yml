@@ -1,0 +1,18 @@
+# What building and running Varve needs. Test servers and Python tools are in environments/.
+channels:
+  - conda-forge
+dependencies:
+  - gxx_linux-64=14
+  - cmake=4
+  - ninja
+  - ccache
+  - mold
+  - libarrow=25
+  - libadbc-driver-manager=1.10
+  - libduckdb=1.5.1
+  - libpq=18
+  - cli11=2.7
+  - yaml-cpp=0.8
+  - nlohmann_json=3.12
+  - libabseil
+  - gtest

@@ -1,0 +1,1 @@
+"""Helpers of ./dev, shared with the tests and the benchmarks."""
