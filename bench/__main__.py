@@ -1,0 +1,85 @@
+"""Measures Varve's speed targets. Exits with 0 if all are met, 1 on a miss, and 3 if a job fails."""
+
+import argparse
+import math
+import signal
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+
+from bench import report, servers
+from bench.jobs import bulk, huge, latency, load, oltp
+from bench.options import BenchError, Options, progress
+from tools.postgres import NEWEST, PostgresError
+
+_JOBS: dict[str, Callable[[Options], list[report.Figure]]] = {
+    "load": load.measure,
+    "bulk": bulk.measure,
+    "oltp": oltp.measure,
+    "latency": latency.measure,
+    "huge": huge.measure,
+}
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(_JOBS)} (default: all)")
+    parser.add_argument("--scale", type=float, default=1.0, metavar="F", help="multiply the workloads by F")
+    parser.add_argument("--runs", type=int, default=1, metavar="N", help="medians of N (latency runs once)")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="prepare one job and write DIR/replay")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.names if name not in _JOBS]:
+        parser.error(f"unknown job {unknown[0]!r}; choose from {', '.join(_JOBS)}")
+    if not 0 < arguments.scale < math.inf or arguments.runs < 1:
+        parser.error("--scale and --runs must be positive")
+    if arguments.keep:
+        if len(arguments.names) != 1 or arguments.names == ["latency"]:
+            parser.error("--keep takes exactly one job, and not latency")
+        if arguments.keep.exists() and (not arguments.keep.is_dir() or any(arguments.keep.iterdir())):
+            parser.error(f"--keep needs a new or empty folder, and {arguments.keep} is not")
+    return arguments
+
+
+def _measure(name: str, arguments: argparse.Namespace) -> list[report.Figure]:
+    kept = arguments.keep
+    with nullcontext(kept) if kept else tempfile.TemporaryDirectory(prefix="varve-bench-") as location:
+        folder = Path(location).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        return _JOBS[name](Options(arguments.scale, arguments.runs, folder, keep=kept is not None))
+
+
+def _print_report(figures: dict[str, list[report.Figure]], arguments: argparse.Namespace) -> None:
+    settings = ", ".join(f"{name}={value}" for name, value in servers.SETTINGS.items())
+    print(report.table(figures))
+    print(f"\nHardware: {report.hardware()}, shared by the servers and each contender.")
+    print(f"PostgreSQL {NEWEST} on loopback with {settings}.")
+    print(f"Scale {arguments.scale:g} (the targets are set for 1); times are medians of {arguments.runs}.")
+    if figures.keys() & {"bulk", "oltp"}:
+        print("The subscription writes indexed PostgreSQL tables, not DuckDB, and keeps no history.")
+
+
+def main() -> int:
+    arguments = _parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are removed then too.
+    figures = {}
+    failed = False
+    for name in arguments.names or _JOBS:
+        progress(name)
+        try:
+            figures[name] = _measure(name, arguments)
+        except (BenchError, PostgresError) as error:
+            progress(f"{name} failed: {error}")
+            figures[name] = [report.Figure("failed: see above", "", met=False)]
+            failed = True
+        except KeyboardInterrupt:
+            return 130
+    _print_report(figures, arguments)
+    if failed:
+        return 3
+    return 1 if any(figure.met is False for job in figures.values() for figure in job) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""One module a job, each with `measure(options)`, which returns its figures."""

@@ -1,0 +1,32 @@
+"""Peak memory while one transaction that updates ten million rows goes into history."""
+
+from bench import orders
+from bench.equality import EqualityCheck, require_versions
+from bench.options import Options, progress
+from bench.replay import Replay
+from bench.report import Figure, median_seconds, peak_memory, timing
+from bench.servers import durable_server
+
+_ROWS = 10_000_000
+# Room for each new version on its own page spares the update its index work. The changes are the same.
+_FILLFACTOR = 45
+
+
+def measure(options: Options) -> list[Figure]:
+    rows = options.scaled(_ROWS)
+    with durable_server() as source:
+        progress("  making the table")
+        orders.create(source, rows, _FILLFACTOR)
+        replay = Replay.from_first_load(source, options.folder)
+        progress("  making the transaction")
+        orders.update_every_row(source)
+        if options.keep:
+            replay.hold(options.folder)
+
+        check = EqualityCheck(source, ["orders"], options.folder)
+        runs = []
+        for _ in range(options.runs):
+            runs.append(replay.run(check))
+            require_versions(replay.varve.destination, "orders", 2 * rows)
+        check.require_equal()
+    return [Figure(f"{rows:,} updates", timing(rows, median_seconds(runs))), peak_memory(runs)]

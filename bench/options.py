@@ -1,0 +1,26 @@
+"""What the command line tells every job, and how a job talks back."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+SEED = 20_240_229
+
+
+class BenchError(RuntimeError):
+    """A contender failed or gave a wrong result, so there is no figure to report."""
+
+
+@dataclass(frozen=True)
+class Options:
+    scale: float
+    runs: int
+    folder: Path  # For this job's files.
+    keep: bool  # Prepare the workload and hold it for replays, instead of measuring.
+
+    def scaled(self, full_size: int, at_least: int = 1) -> int:
+        return max(at_least, round(full_size * self.scale))
+
+
+def progress(text: str) -> None:
+    print(f"bench: {text}", file=sys.stderr, flush=True)
