@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/settings.h"
+#include "core/table.h"
+#include "core/time.h"
+
+namespace varve {
+
+// All that a pipeline knows. It lives in the destination, and commits with the data.
+struct PipelineState {
+  std::string name;
+  std::string id;              // Random; names what the pipeline keeps on the source.
+  std::int64_t revision = 0;   // Rises with each commit, which fails if another writer has raised it.
+  std::string source_address;  // For people to read; no password.
+  std::string source_state;    // Private to the source.
+  Choices choices;
+
+  Position position;  // Where the stream resumes; empty while the pipeline holds no place in the source's log.
+  Instant clock;      // The last version time given out, as of `position`.
+  std::optional<Instant> synced_to;  // The streaming tables hold every commit up to this time on the source.
+  std::int64_t log_bytes_held = 0;   // On the source, as last seen.
+
+  std::vector<Table> tables;
+};
+
+// An entry in the pipeline's lasting log: a load, a widened column, a change of mode.
+struct Event {
+  Instant at;
+  std::string kind;
+  std::string table;  // The source's name for it; empty when the event is about the pipeline.
+  std::string detail;
+};
+
+// The parts that change rarely are stored as JSON.
+std::string choices_to_json(const Choices& choices);
+Choices choices_from_json(const std::string& text);
+std::string definition_to_json(const Table& table);
+void read_definition(const std::string& text, Table& table);
+
+}  // namespace varve

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/table.h"
+
+namespace varve::warehouse {
+
+// A connection that can read.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+  // Returns how many rows the statement changed.
+  virtual std::int64_t execute(const std::string& sql) = 0;
+  // The rows come as they are read, and must be read before the connection's next call.
+  virtual std::shared_ptr<arrow::RecordBatchReader> query(const std::string& sql) = 0;
+};
+
+// A connection that can also load rows in bulk. Ending it rolls back an open transaction.
+class Session : public Reader {
+ public:
+  // Both need an open transaction. `stage` makes a temporary table, replacing any of that name.
+  virtual void append(const TableName& table, const std::shared_ptr<arrow::RecordBatch>& rows) = 0;
+  virtual void stage(const std::string& name, const std::shared_ptr<arrow::RecordBatch>& rows) = 0;
+  virtual void append_staged(const std::string& name, const std::shared_ptr<arrow::RecordBatch>& rows) = 0;
+};
+
+// How to reach one warehouse. Safe to call from any thread; sessions must not outlive it.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+  // False for a warehouse that `connect` would have to create.
+  [[nodiscard]] virtual bool exists() const = 0;
+  virtual std::unique_ptr<Session> connect() = 0;
+};
+
+// The whole result of a query whose columns are all text or 64-bit integers.
+using TextRow = std::vector<std::optional<std::string>>;
+std::vector<TextRow> query_text(Reader& reader, const std::string& sql);
+
+}  // namespace varve::warehouse

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/plan.h"
+#include "core/table.h"
+#include "destinations/warehouse/dialect.h"
+
+// Conditions on a table's rows, shared by the writer and by whatever reads history back.
+namespace varve::warehouse {
+
+// `alias.column`, quoted.
+std::string column_of(const Dialect& dialect, const std::string& alias, const std::string& column);
+
+// Whether two values have the same representation. NULL equals NULL.
+std::string same_value(const Dialect& dialect, const std::string& left, const std::string& right, const Type& type);
+
+// `same_value` for each of the table's `columns`, which both sides hold under their destination names.
+std::string same_columns(const Dialect& dialect, const Table& table, const std::vector<int>& columns,
+                         const std::string& left_alias, const std::string& right_alias);
+
+// For a history table: whether a version is open, and whether it was the source's row at `instant`.
+std::string is_current(const Dialect& dialect, const Table& table, const std::string& alias);
+std::string valid_at(const Dialect& dialect, const Table& table, const std::string& alias, Instant instant);
+
+}  // namespace varve::warehouse

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "core/source.h"
+
+namespace varve::postgres {
+
+// Throws a `usage` error for a URL that libpq cannot parse. `stop` interrupts whatever the source is waiting for.
+std::unique_ptr<Source> open_source(const std::string& url, std::stop_token stop);
+
+}  // namespace varve::postgres
