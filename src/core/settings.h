@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -60,6 +61,7 @@ struct Settings {
 
   Duration interval{};         // The least time between commits while following.
   std::optional<int> readers;  // Connections for the first load.
+  std::size_t batch_size = 64 << 20;  // The most bytes of changes to apply in one step.
 };
 
 }  // namespace varve

@@ -117,8 +117,9 @@ class Source {
   virtual bool verify(PipelineState& state) = 0;
   virtual Head head(const PipelineState& state) = 0;
   // Changes to the streaming tables from `state.position` on; up to exactly `until`, if given.
+  // A transaction is cut into parts once it passes `part_bytes`, and batches are about that large at most.
   virtual std::unique_ptr<ChangeStream> stream(const PipelineState& state, const std::optional<Position>& until,
-                                               std::stop_token stop) = 0;
+                                               std::size_t part_bytes, std::stop_token stop) = 0;
   // Frees the log up to `state.position`, which must be committed. For use while no stream is open.
   virtual void acknowledge(const PipelineState& state) = 0;
 
