@@ -1,0 +1,77 @@
+"""Fixtures: real servers on loopback, a fresh database and DuckDB file for each test, and the real program."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+
+import pytest
+
+from support.database import Database
+from support.pipeline import Pipeline
+from support.varve import Varve
+from support.warehouse import Warehouse
+from tools.postgres import NEWEST, Postgres, Settings
+
+# Autovacuum would write log, and take locks, at moments that no test chose.
+SERVER_SETTINGS: Settings = {"track_commit_timestamp": True, "autovacuum": False, "shared_buffers": "32MB"}
+
+
+@pytest.fixture(scope="session")
+def server() -> Iterator[Postgres]:
+    """The newest PostgreSQL, shared by one worker's tests. To restart or configure one, use `new_server`."""
+    with Postgres(NEWEST, SERVER_SETTINGS) as shared:
+        yield shared
+
+
+@pytest.fixture
+def new_server() -> Iterator[Callable[..., Postgres]]:
+    """Starts a server for this test alone. It takes the arguments of `Postgres`."""
+    with ExitStack() as servers:
+
+        def start(major: int = NEWEST, settings: Settings | None = None, **options) -> Postgres:
+            return servers.enter_context(Postgres(major, {**SERVER_SETTINGS, **(settings or {})}, **options))
+
+        yield start
+
+
+@pytest.fixture
+def new_database(server: Postgres) -> Iterator[Callable[..., Database]]:
+    """Makes a database, on the shared server unless given another, and drops it with its slots afterwards."""
+    with ExitStack() as databases:
+
+        def create(on: Postgres = server, name: str | None = None) -> Database:
+            database = Database(on, name)
+            databases.callback(database.drop if on is server else database.close)
+            return database
+
+        yield create
+
+
+@pytest.fixture
+def source(new_database: Callable[..., Database]) -> Database:
+    return new_database()
+
+
+@pytest.fixture
+def warehouse(tmp_path) -> Warehouse:
+    """The file does not exist yet."""
+    return Warehouse(tmp_path / "warehouse.duckdb")
+
+
+@pytest.fixture
+def varve(tmp_path, tmp_path_factory) -> Iterator[Varve]:
+    runner = Varve(tmp_path, tmp_path_factory.mktemp("varve"))
+    yield runner
+    runner.kill_all()
+
+
+@pytest.fixture
+def pipeline(source: Database, warehouse: Warehouse, varve: Varve) -> Pipeline:
+    return Pipeline(varve, source, warehouse)
+
+
+@pytest.fixture
+def new_pipeline(new_server, new_database, warehouse: Warehouse, varve: Varve) -> Callable[..., Pipeline]:
+    """A pipeline into `warehouse` from a server of its own. It takes the arguments of `Postgres`."""
+    return lambda *arguments, **options: Pipeline(
+        varve, new_database(new_server(*arguments, **options)), warehouse
+    )

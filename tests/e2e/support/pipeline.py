@@ -1,0 +1,75 @@
+"""One source, one destination, and Varve's commands on the pair."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from support.database import Database, Row
+from support.varve import Process, Result, Varve
+from support.warehouse import Warehouse
+
+
+class Pipeline:
+    """Keyword options are those of `Varve.run` and `Varve.start`. Set `url` to connect as another role."""
+
+    def __init__(self, varve: Varve, source: Database, warehouse: Warehouse) -> None:
+        self.varve = varve
+        self.source = source
+        self.warehouse = warehouse
+        self.url = source.url
+
+    def run(self, command: str, *flags: object, **options: Any) -> Result:
+        __tracebackhide__ = True
+        return self.varve.run(command, self.url, self.warehouse, *flags, **options)
+
+    def sync(self, *flags: object, **options: Any) -> Result:
+        __tracebackhide__ = True
+        return self.run("sync", *flags, **options)
+
+    def start(self, *flags: object, **options: Any) -> Process:
+        """A `sync` in the background."""
+        return self.varve.start("sync", self.url, self.warehouse, *flags, **options)
+
+    def follow(self, *flags: object, **options: Any) -> Process:
+        """A `sync --follow` in the background, returned once every table is loaded and it is streaming."""
+        self.source.wait_for_idle_slots()
+        process = self.start("--follow", *flags, **options)
+        process.wait_until(self.is_streaming, "the stream to start")
+        return process
+
+    def is_streaming(self) -> bool:
+        return self.source.value("""
+            SELECT count(*) > 0 FROM pg_stat_activity
+            WHERE datname = current_database() AND state = 'active' AND query ILIKE 'START_REPLICATION%'""")
+
+    def wait_for_rows(self, process: Process, query: str, expected: list[Row]) -> None:
+        """Until `query` on the destination gives `expected`, in order."""
+        __tracebackhide__ = True
+        process.wait_until(lambda: self.warehouse.rows(query) == expected, f"{expected} from {query}")
+
+    def status(self) -> dict[str, Any]:
+        """The entry in `status --json` of the file's only pipeline."""
+        (entry,) = json.loads(self.varve.run("status", self.warehouse, "--json").stdout)["pipelines"]
+        return entry
+
+    def table_status(self) -> dict[str, dict[str, Any]]:
+        """By the source's name for each table, without `public.`."""
+        return {table["table"].removeprefix("public."): table for table in self.status()["tables"]}
+
+    def assert_equal(self, table: str, target: str | None = None, columns: str = "*") -> None:
+        """Both ends hold the same bag of rows. The arguments are written as in SQL."""
+        __tracebackhide__ = True
+        expected = Counter(self.source.rows(f"SELECT {columns} FROM {table}"))
+        actual = Counter(self.warehouse.rows(f"SELECT {columns} FROM {target or table}"))
+        missing, extra = list((expected - actual).elements()), list((actual - expected).elements())
+        assert not (missing or extra), (
+            f"{target or table} lacks {len(missing)} rows ({missing[:5]!r:.600}) "
+            f"and has {len(extra)} too many ({extra[:5]!r:.600})"
+        )
+
+    def assert_untouched(self) -> None:
+        """Nothing was made on either side."""
+        self.source.wait_for_idle_slots()
+        left = self.source.slots() + self.source.publications()
+        assert not left, f"{left} were left on the source"
+        assert not self.warehouse.path.exists(), "the destination was created"
