@@ -56,7 +56,7 @@ class Process:
     def stderr(self) -> str:
         return self._stderr.read_text(errors="replace")
 
-    def signal(self, number: int) -> None:
+    def send(self, number: int) -> None:
         self._process.send_signal(number)
 
     def wait(self, code: int | None = 0, timeout: float = PATIENCE_SECONDS) -> Result:
@@ -73,7 +73,7 @@ class Process:
     def stop(self, number: int = signal.SIGTERM) -> Result:
         """Asks it to stop, which it must do with exit 0."""
         assert self.running, f"ended before it was asked to: {self._result()}"
-        self.signal(number)
+        self.send(number)
         return self.wait()
 
     def kill(self) -> Result:
@@ -104,7 +104,7 @@ class Process:
         self.wait_until(self._frozen, "the failpoint")
 
     def thaw(self) -> None:
-        self.signal(signal.SIGCONT)
+        self.send(signal.SIGCONT)
 
     def _frozen(self) -> bool:
         return self.running and "State:\tT" in Path(f"/proc/{self.pid}/status").read_text()
