@@ -13,8 +13,8 @@
 #include "core/type.h"
 
 // Turns PostgreSQL's values into Arrow's. The first load and the stream both read through here.
-// Text is read as the server writes it with DateStyle=ISO, IntervalStyle=postgres, TimeZone=UTC, bytea_output=hex,
-// extra_float_digits=3 and lc_monetary=C.
+// Text is read as the server writes it with DateStyle=ISO, IntervalStyle=postgres, TimeZone=UTC,
+// bytea_output=hex, extra_float_digits=3 and lc_monetary=C.
 namespace varve::postgres {
 
 // A column's type in the catalog, with domains resolved.
@@ -32,7 +32,8 @@ void choose_type(const SourceType& source, Column& column);
 // Whether the reader takes binary values. If not, the column must travel as text.
 bool reads_binary(const SourceType& source, const Column& column);
 
-// Thrown for a value that the column's type cannot hold exactly. The message describes the value, such as "NaN".
+// Thrown for a value that the column's type cannot hold exactly. The message describes the value, such as
+// "NaN".
 class Misfit : public Error {
  public:
   Misfit(const std::string& value, std::optional<Type> type)
