@@ -35,6 +35,7 @@ struct Choices {
   Mode mode = Mode::mirror;
   Load load = Load::both;
   std::vector<TableRule> tables;
+  std::vector<std::string> as_text;  // Each is `TABLE.COLUMN`.
   std::string schema;  // Empty for the destination's default.
   std::string rename = "*";
   Preset preset = Preset::varve;
@@ -52,7 +53,7 @@ struct Settings {
   std::optional<Load> load;
   std::optional<std::vector<TableRule>> tables;  // Replaces the stored rules.
   std::vector<std::string> exclude;              // Goes after the rules in force.
-  std::vector<std::string> as_text;              // Likewise; each is `TABLE.COLUMN`.
+  std::vector<std::string> as_text;              // Adds to the stored ones.
   std::optional<std::string> schema;
   std::optional<std::string> rename;  // `*` stands for the source table's name.
   std::optional<Preset> preset;

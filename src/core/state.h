@@ -28,6 +28,8 @@ struct PipelineState {
   std::vector<Table> tables;
 };
 
+Table& table_with_id(PipelineState& state, int id);
+
 // An entry in the pipeline's lasting log: a load, a widened column, a change of mode.
 struct Event {
   Instant at;

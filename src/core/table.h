@@ -39,7 +39,7 @@ struct Column {
 
 // How a change names the row that it replaces.
 enum class Identity : std::uint8_t {
-  key,        // The key is unique after every change.
+  key,        // The key is never NULL, and is unique after every change.
   whole_row,  // Rows may repeat, or the key is unique only between transactions. A change ends one equal row.
 };
 template <>

@@ -1,0 +1,189 @@
+#include "destinations/warehouse/drivers/duckdb_driver.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <format>
+#include <mutex>
+#include <thread>
+
+#include "core/error.h"
+#include "destinations/warehouse/dialects/duckdb_dialect.h"
+#include "destinations/warehouse/drivers/adbc.h"
+
+extern "C" AdbcStatusCode duckdb_adbc_init(int version, void* driver, AdbcError* error);
+
+namespace varve::warehouse {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr auto linger = 1s;        // With no session, before the file is closed.
+constexpr auto courtesy = 300ms;   // After yielding, before the file is opened again.
+constexpr auto patience = 1500ms;  // With a held file, before `connect` gives up.
+
+adbc::Options engine_options(const DuckDbOptions& options) {
+  adbc::Options engine{{"autoinstall_known_extensions", "false"}};
+  // The default is a folder in the working directory. Readers may run side by side, so each process has its own.
+  engine.emplace_back("temp_directory", options.path.string() + ".tmp" +
+                                            (options.read_only ? std::to_string(getpid()) : ""));
+  if (options.read_only) return engine;
+  engine.insert(engine.end(),
+                {
+                    // Each thread needs memory of its own, so the two are bounded together.
+                    {"memory_limit", "480MB"},
+                    {"threads", std::to_string(std::clamp(std::thread::hardware_concurrency(), 1U, 4U))},
+                    // A checkpoint rewrites every column block that a change touched.
+                    {"checkpoint_threshold", "256MB"},
+                    // Run-length encoding takes -0.0 for 0.0.
+                    {"disabled_compression_methods", "rle"},
+                });
+  return engine;
+}
+
+std::unique_ptr<adbc::Database> open_file(const DuckDbOptions& options) {
+  auto database = std::make_unique<adbc::Database>(duckdb_adbc_init, engine_options(options));
+  adbc::Connection connection(*database);
+  connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
+  try {
+    connection.execute(std::format("ATTACH {} AS {} (TYPE duckdb{})", duckdb_dialect()->literal(options.path.string()),
+                                   duckdb_catalog, options.read_only ? ", READ_ONLY" : ""));
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    if (!message.contains("Could not set lock")) {
+      throw Error(ErrorKind::needs_user, std::format("cannot open {}: {}", options.path.string(), message));
+    }
+    constexpr std::string_view before_holder = "lock is held in ";
+    std::string_view holder = "another program";
+    if (const auto start = message.find(before_holder); start != std::string_view::npos) {
+      holder = message.substr(start + before_holder.size());
+      holder = holder.substr(0, holder.find(')') + 1);
+    }
+    throw Error(ErrorKind::retry, std::format("{} is held by {}", options.path.string(), holder),
+                "DuckDB allows one process at a time: close the file there.");
+  }
+  return database;
+}
+
+class DuckDbSession final : public Session {
+ public:
+  // `lease` keeps the file open.
+  explicit DuckDbSession(std::shared_ptr<adbc::Database> lease) : lease_(std::move(lease)), connection_(*lease_) {
+    connection_.execute(std::format("USE {}", duckdb_catalog));
+  }
+
+  std::int64_t execute(const std::string& sql) override { return connection_.execute(sql); }
+  std::shared_ptr<arrow::RecordBatchReader> query(const std::string& sql) override { return connection_.query(sql); }
+
+  void append(const TableName& table, const std::shared_ptr<arrow::RecordBatch>& rows) override {
+    ingest({{ADBC_INGEST_OPTION_TARGET_CATALOG, duckdb_catalog}, {ADBC_INGEST_OPTION_TARGET_DB_SCHEMA, table.schema}},
+           table.name, ADBC_INGEST_OPTION_MODE_APPEND, rows);
+  }
+  void stage(const std::string& name, const std::shared_ptr<arrow::RecordBatch>& rows) override {
+    ingest({{ADBC_INGEST_OPTION_TEMPORARY, ADBC_OPTION_VALUE_ENABLED}}, name, ADBC_INGEST_OPTION_MODE_REPLACE, rows);
+  }
+  void append_staged(const std::string& name, const std::shared_ptr<arrow::RecordBatch>& rows) override {
+    ingest({{ADBC_INGEST_OPTION_TEMPORARY, ADBC_OPTION_VALUE_ENABLED}}, name, ADBC_INGEST_OPTION_MODE_APPEND, rows);
+  }
+
+ private:
+  void ingest(adbc::Options options, const std::string& table, const char* mode,
+              const std::shared_ptr<arrow::RecordBatch>& rows) {
+    options.emplace_back(ADBC_INGEST_OPTION_TARGET_TABLE, table);
+    options.emplace_back(ADBC_INGEST_OPTION_MODE, mode);
+    connection_.ingest(options, rows);
+    // DuckDB's driver drops an error in its last flush, and COMMIT would then roll back without a word.
+    try {
+      connection_.execute("SELECT 1");
+    } catch (const Error& error) {
+      throw Error(ErrorKind::needs_user, std::format("DuckDB could not add rows to {}: {}", table, error.what()),
+                  "Check the free disk space, and any constraint that was added to the table.");
+    }
+  }
+
+  std::shared_ptr<adbc::Database> lease_;
+  adbc::Connection connection_;
+};
+
+class SharedFile final : public DuckDbDriver {
+ public:
+  explicit SharedFile(DuckDbOptions options) : options_(std::move(options)) {
+    // An absolute path cannot be taken for one of DuckDB's URL schemes.
+    options_.path = std::filesystem::absolute(options_.path);
+    closer_ = std::jthread([this](const std::stop_token& stop) { close_when_idle(stop); });
+  }
+
+  [[nodiscard]] bool exists() const override { return std::filesystem::exists(options_.path); }
+
+  std::unique_ptr<Session> connect() override {
+    const auto deadline = Clock::now() + (options_.read_only ? 0ms : patience);
+    while (true) {
+      try {
+        return std::make_unique<DuckDbSession>(lease());
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::retry) throw;
+        if (options_.on_held) options_.on_held();
+        if (Clock::now() >= deadline) throw;
+      }
+      std::this_thread::sleep_for(50ms);
+    }
+  }
+
+  void yield() override {
+    const std::scoped_lock lock(mutex_);
+    wanted_elsewhere_ = database_ != nullptr;
+    changed_.notify_all();
+  }
+
+ private:
+  std::shared_ptr<adbc::Database> lease() {
+    std::unique_lock lock(mutex_);
+    if (wanted_elsewhere_ && sessions_ == 0) close();
+    if (!database_) changed_.wait_until(lock, leave_until_, [this] { return database_ != nullptr; });
+    if (!database_) database_ = open_file(options_);
+    ++sessions_;
+    return {database_.get(), [this](adbc::Database*) {
+              const std::scoped_lock ending(mutex_);
+              --sessions_;
+              last_used_ = Clock::now();
+              changed_.notify_all();
+            }};
+  }
+
+  void close() {
+    database_.reset();
+    if (std::exchange(wanted_elsewhere_, false)) leave_until_ = Clock::now() + courtesy;
+  }
+
+  void close_when_idle(const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    const auto unused = [this] { return database_ && sessions_ == 0; };
+    while (changed_.wait(lock, stop, unused) && !stop.stop_requested()) {
+      if (wanted_elsewhere_ || Clock::now() >= last_used_ + linger) {
+        close();
+      } else {
+        changed_.wait_until(lock, stop, last_used_ + linger, [this] { return wanted_elsewhere_; });
+      }
+    }
+  }
+
+  DuckDbOptions options_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::unique_ptr<adbc::Database> database_;
+  int sessions_ = 0;
+  bool wanted_elsewhere_ = false;
+  Clock::time_point last_used_;
+  Clock::time_point leave_until_;
+  std::jthread closer_;
+};
+
+}  // namespace
+
+std::unique_ptr<DuckDbDriver> duckdb_driver(DuckDbOptions options) {
+  return std::make_unique<SharedFile>(std::move(options));
+}
+
+}  // namespace varve::warehouse

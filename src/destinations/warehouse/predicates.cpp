@@ -1,0 +1,57 @@
+#include "destinations/warehouse/predicates.h"
+
+#include <format>
+#include <ranges>
+
+#include "destinations/warehouse/sql_text.h"
+
+namespace varve::warehouse {
+namespace {
+
+std::string compare_forms(const Dialect& dialect, const std::string& left, std::string_view comparison,
+                          const std::string& right, const Type& type) {
+  const auto lefts = dialect.exact_forms(left, type);
+  const auto rights = dialect.exact_forms(right, type);
+  return joined(std::views::iota(0UZ, lefts.size()), " AND ",
+                [&](std::size_t form) { return std::format("{} {} {}", lefts[form], comparison, rights[form]); });
+}
+
+}  // namespace
+
+std::string column_of(const Dialect& dialect, const std::string& alias, const std::string& column) {
+  return alias + "." + dialect.identifier(column);
+}
+
+std::string same_value(const Dialect& dialect, const std::string& left, const std::string& right, const Type& type) {
+  return compare_forms(dialect, left, "IS NOT DISTINCT FROM", right, type);
+}
+
+std::string same_key_value(const Dialect& dialect, const std::string& left, const std::string& right,
+                           const Type& type) {
+  return compare_forms(dialect, left, "=", right, type);
+}
+
+std::string same_columns(const Dialect& dialect, const Table& table, const std::vector<int>& columns,
+                         const std::string& left_alias, const std::string& right_alias) {
+  if (columns.empty()) return "TRUE";
+  return joined(columns, " AND ", [&](int index) {
+    const Column& column = table.columns()[index];
+    return same_value(dialect, column_of(dialect, left_alias, column.name), column_of(dialect, right_alias, column.name),
+                      column.type);
+  });
+}
+
+std::string is_current(const Dialect& dialect, const Table& table, const std::string& alias) {
+  const auto names = history_columns(table.preset);
+  if (!names.is_current.empty()) return column_of(dialect, alias, names.is_current);
+  return column_of(dialect, alias, names.valid_to) + " IS NULL";
+}
+
+std::string valid_at(const Dialect& dialect, const Table& table, const std::string& alias, Instant instant) {
+  const auto names = history_columns(table.preset);
+  return std::format("{0} <= {1} AND ({2} OR {3} > {1})", column_of(dialect, alias, names.valid_from),
+                     dialect.instant(instant), is_current(dialect, table, alias),
+                     column_of(dialect, alias, names.valid_to));
+}
+
+}  // namespace varve::warehouse
