@@ -1,7 +1,7 @@
 """A source database, reached with psycopg."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -60,6 +60,38 @@ class Database:
 
     def now(self) -> datetime:
         return self.value("SELECT clock_timestamp()")
+
+    def log_position(self) -> str:
+        return self.value("SELECT pg_current_wal_insert_lsn()::text")
+
+    def has_confirmed(self, position: str) -> bool:
+        """Whether the database's one lasting slot has been told that it may forget all before `position`."""
+        return self.value(
+            "SELECT confirmed_flush_lsn >= %s::pg_lsn FROM pg_replication_slots"
+            " WHERE database = current_database() AND NOT temporary",
+            [position],
+        )
+
+    def pad_log(self, megabytes: int = 20) -> None:
+        """Writes log that belongs to no table. The default is enough to count as a large backlog."""
+        self.execute(
+            "SELECT pg_logical_emit_message(true, 'padding', repeat('x', 1 << 20)) FROM generate_series(1, %s)",
+            [megabytes],
+        )
+
+    def record_statements(self) -> Callable[[], str]:
+        """Returns a reader of the server's log from now on, with the statements of sessions yet to connect."""
+        self.execute(f"""
+            ALTER DATABASE "{self.name}" SET log_statement = 'all';
+            ALTER DATABASE "{self.name}" SET log_replication_commands = on""")
+        start = len(self.server.log())
+        return lambda: self.server.log()[start:]
+
+    def disconnect_others(self) -> int:
+        """Ends every session but the test's own, and counts them."""
+        return self.value("""
+            SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+            WHERE datname = current_database() AND application_name <> 'test'""")
 
     def create_role(self, options: str = "LOGIN REPLICATION") -> str:
         """Roles belong to the whole server, so each gets a name of its own."""

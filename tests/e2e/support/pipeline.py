@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from support.database import Database, Row
@@ -17,10 +18,19 @@ class Pipeline:
         self.source = source
         self.warehouse = warehouse
         self.url = source.url
+        self._file: Path | None = None
+
+    def use_file(self, **settings: Any) -> None:
+        """From now on, commands get a pipeline file with these keys in place of the two locations."""
+        self._file = self.warehouse.path.with_suffix(".yml")
+        # JSON is YAML.
+        self._file.write_text(
+            json.dumps({"source": self.url, "destination": str(self.warehouse), **settings})
+        )
 
     def run(self, command: str, *flags: object, **options: Any) -> Result:
         __tracebackhide__ = True
-        return self.varve.run(command, self.url, self.warehouse, *flags, **options)
+        return self.varve.run(command, *self._locations(), *flags, **options)
 
     def sync(self, *flags: object, **options: Any) -> Result:
         __tracebackhide__ = True
@@ -28,7 +38,7 @@ class Pipeline:
 
     def start(self, *flags: object, **options: Any) -> Process:
         """A `sync` in the background."""
-        return self.varve.start("sync", self.url, self.warehouse, *flags, **options)
+        return self.varve.start("sync", *self._locations(), *flags, **options)
 
     def follow(self, *flags: object, **options: Any) -> Process:
         """A `sync --follow` in the background, returned once every table is loaded and it is streaming."""
@@ -73,3 +83,6 @@ class Pipeline:
         left = self.source.slots() + self.source.publications()
         assert not left, f"{left} were left on the source"
         assert not self.warehouse.path.exists(), "the destination was created"
+
+    def _locations(self) -> list[object]:
+        return [self._file] if self._file else [self.url, self.warehouse]

@@ -53,6 +53,10 @@ class Process:
         return self._process.poll() is None
 
     @property
+    def frozen(self) -> bool:
+        return self.running and "State:\tT" in Path(f"/proc/{self.pid}/status").read_text()
+
+    @property
     def stderr(self) -> str:
         return self._stderr.read_text(errors="replace")
 
@@ -101,13 +105,10 @@ class Process:
 
     def wait_until_frozen(self) -> None:
         """For a failpoint with the action `freeze`."""
-        self.wait_until(self._frozen, "the failpoint")
+        self.wait_until(lambda: self.frozen, "the failpoint")
 
     def thaw(self) -> None:
         self.send(signal.SIGCONT)
-
-    def _frozen(self) -> bool:
-        return self.running and "State:\tT" in Path(f"/proc/{self.pid}/status").read_text()
 
     def _result(self) -> Result:
         stdout = self._stdout.read_text(errors="replace")

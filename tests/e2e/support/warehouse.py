@@ -46,6 +46,12 @@ class Warehouse:
         (value,) = self.column(query, parameters)
         return value
 
+    def versions(self, table: str, columns: str = "id, v") -> list[Row]:
+        """A history table's `columns`, start and end, oldest first."""
+        return self.rows(
+            f"SELECT {columns}, _valid_from, _valid_to FROM {table} ORDER BY _valid_from, {columns}"
+        )
+
     def columns(self, table: str) -> dict[str, str]:
         """Names and types, in order. `table` is written as in SQL."""
         return {name: type_ for name, type_, *_ in self.rows(f"DESCRIBE {table}")}

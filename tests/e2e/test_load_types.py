@@ -1,0 +1,173 @@
+"""Initial only, changes only, and both with a hand-over that loses and repeats nothing."""
+
+import pytest
+
+from support.counter import COUNTER_TABLES, assert_each_step_once, counting
+from support.samples import ITEMS, MODES, TWO_ITEMS, many_items
+from support.waiting import wait_until
+
+
+def test_the_default_loads_then_follows_changes_as_a_mirror(pipeline, source, warehouse):
+    source.execute(TWO_ITEMS)
+    pipeline.sync()
+    pipeline.assert_equal("items")
+    source.execute("INSERT INTO items VALUES (3, 'c'); UPDATE items SET v = 'z' WHERE id = 1")
+    source.execute("DELETE FROM items WHERE id = 2")
+    pipeline.sync()
+
+    assert warehouse.rows("FROM items ORDER BY id") == [(1, "z"), (3, "c")]
+    expected = {
+        "state": "streaming",
+        "mode": "mirror",
+        "rows": 2,
+        "loaded": 2,
+        "inserts": 1,
+        "updates": 1,
+        "deletes": 1,
+    }
+    assert expected.items() <= pipeline.table_status()["items"].items()
+
+
+def test_a_sync_that_leaves_a_slot_says_how_to_cap_and_drop_it(pipeline, source):
+    source.execute(TWO_ITEMS)
+    result = pipeline.sync()
+    (slot,) = source.slots()
+    assert slot.startswith("varve_")
+    assert source.publications() == [slot]
+    for phrase in (slot, "max_slot_wal_keep_size", "varve drop"):
+        assert phrase in result.output
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_initial_only_leaves_nothing_on_the_source(pipeline, source, mode):
+    source.execute(TWO_ITEMS)
+    pipeline.sync("--load", "initial", "--mode", mode)
+    pipeline.assert_equal("items", columns="id, v")
+    assert source.slots() + source.publications() == []
+    assert pipeline.table_status()["items"]["state"] == "loaded"
+
+
+def test_initial_only_needs_no_logical_log_no_key_and_no_right_but_select(new_pipeline):
+    pipeline = new_pipeline(settings={"wal_level": "replica"})
+    role = pipeline.source.create_role("LOGIN")
+    pipeline.source.execute(f"CREATE TABLE notes AS VALUES (1), (1); GRANT SELECT ON notes TO {role}")
+    pipeline.url = pipeline.source.url_as(role)
+    pipeline.sync("--load", "initial")
+    pipeline.assert_equal("notes")
+
+
+def test_a_second_initial_only_run_does_not_copy_again(pipeline, source, warehouse):
+    source.execute(TWO_ITEMS)
+    pipeline.sync("--load", "initial")
+    source.execute("INSERT INTO items VALUES (3, 'c')")
+    pipeline.sync()
+    assert warehouse.column("SELECT id FROM items ORDER BY id") == [1, 2]
+    assert source.slots() == []
+
+
+def test_changes_only_holds_just_what_changed_after_it_began(pipeline, source, warehouse):
+    source.execute(many_items(3))
+    pipeline.sync("--load", "changes", "--mode", "history")
+    assert warehouse.rows("FROM items") == []
+    time = source.commit("""
+        UPDATE items SET v = 'z' WHERE id = 1; DELETE FROM items WHERE id = 2; INSERT INTO items VALUES (4, 'd')""")
+    pipeline.sync()
+    assert warehouse.versions("items") == [(1, "z", time, None), (4, "d", time, None)]
+
+
+def test_an_empty_table_lands_with_its_columns(pipeline, source, warehouse):
+    source.execute(ITEMS)
+    pipeline.sync()
+    assert warehouse.columns("items") == {"id": "INTEGER", "v": "VARCHAR"}
+    assert warehouse.rows("FROM items") == []
+
+
+def test_a_large_table_is_read_in_ranges_with_each_row_once(pipeline, source, warehouse):
+    source.execute(many_items(400_000) + "DELETE FROM items WHERE id % 7 = 0 OR id BETWEEN 1000 AND 50000")
+    statements = source.record_statements()
+    pipeline.sync("--mode", "log", "--set", "readers=3").assert_says("items")
+
+    assert statements().count("COPY (") > 1
+    summary = (
+        "SELECT count(*), count(DISTINCT id), sum(id), count(*) FILTER (WHERE v = md5(id::text)) FROM items"
+    )
+    assert warehouse.rows(summary) == source.rows(summary)
+    assert warehouse.value("SELECT count(*) = count(DISTINCT _seq) FROM items")
+
+
+def test_writes_after_the_snapshot_come_through_the_stream_alone(pipeline, source, warehouse):
+    source.execute(TWO_ITEMS)
+    process = pipeline.start("--mode", "log", failpoint="snapshot-taken:1:freeze")
+    process.wait_until_frozen()
+    source.execute("UPDATE items SET v = 'z' WHERE id = 1; INSERT INTO items VALUES (3, 'c')")
+    process.thaw()
+    process.wait()
+    pipeline.sync()
+
+    assert warehouse.rows("SELECT id, v FROM items WHERE _txn IS NULL ORDER BY id") == [(1, "a"), (2, "b")]
+    streamed = warehouse.rows("SELECT _op, id, v FROM items WHERE _txn IS NOT NULL ORDER BY _seq")
+    assert streamed == [("U", 1, "z"), ("I", 3, "c")]
+
+
+def test_the_hand_over_under_constant_writes_has_each_change_once(pipeline, source):
+    source.execute(COUNTER_TABLES)
+    with counting(source):
+        pipeline.sync("--mode", "history")
+    pipeline.sync()
+    assert_each_step_once(pipeline)
+
+
+def test_a_commit_that_is_logged_but_not_yet_visible_is_not_missed(new_pipeline):
+    # An absent synchronous standby holds a transaction between its commit record and its becoming visible.
+    pipeline = new_pipeline(settings={"synchronous_standby_names": "absent", "synchronous_commit": "local"})
+    source = pipeline.source
+    source.execute(TWO_ITEMS)
+    writer = source.connect(autocommit=True)
+    writer.execute("SET synchronous_commit = on")
+    writer.pgconn.send_query(b"INSERT INTO items VALUES (3, 'c')")
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = %s"
+    wait_until(lambda: source.value(waiting, ["SyncRep"]), "the commit to wait for the standby")
+
+    process = pipeline.start("--mode", "log")
+    process.wait_until(
+        lambda: source.value(waiting, ["transactionid"]), "the new slot to wait for the commit"
+    )
+    source.execute("SELECT pg_cancel_backend(%s)", [writer.info.backend_pid])
+    process.wait()
+    pipeline.sync()
+    assert pipeline.warehouse.column("SELECT id FROM items ORDER BY id") == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        "TRUNCATE items; INSERT INTO items VALUES (2, 'b'), (3, 'c')",
+        "ALTER TABLE items ALTER v TYPE text USING upper(v)",
+        "ALTER TABLE items ALTER id TYPE bigint",
+        "VACUUM FULL items",
+    ],
+)
+@pytest.mark.parametrize("load", ["both", "initial"])
+def test_a_table_rewritten_after_the_snapshot_is_not_loaded_as_empty(pipeline, source, rewrite, load):
+    source.execute(TWO_ITEMS)
+    process = pipeline.start("--load", load, failpoint="snapshot-taken:1:freeze")
+    process.wait_until_frozen()
+    source.execute(rewrite)
+    process.thaw()
+    process.wait()
+    pipeline.assert_equal("items")
+    pipeline.sync()
+    pipeline.assert_equal("items")
+
+
+def test_a_partition_rewritten_after_the_snapshot_is_not_loaded_as_empty(pipeline, source, warehouse):
+    source.execute("""
+        CREATE TABLE items (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);
+        CREATE TABLE items_all PARTITION OF items DEFAULT;
+        INSERT INTO items VALUES (1, 'a')""")
+    process = pipeline.start("--load", "initial", failpoint="snapshot-taken:1:freeze")
+    process.wait_until_frozen()
+    source.execute("TRUNCATE items_all; INSERT INTO items VALUES (2, 'b')")
+    process.thaw()
+    process.wait()
+    assert warehouse.rows("FROM items") == [(2, "b")]

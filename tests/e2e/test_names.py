@@ -1,0 +1,133 @@
+"""Awkward names and values arrive unchanged, and names that would collide are told apart."""
+
+import pytest
+
+from support.samples import MODES
+
+AWKWARD = [
+    'say "hi"',
+    "it's",
+    "back\\slash\\",
+    "two\nlines\tand a tab",
+    'x"; DROP TABLE bystander; --',
+    "x'); DROP TABLE bystander; --",
+    "$1 ? %s {} {0} $$",
+    "select",
+    "a.b, *",
+    " Ünï 表 🙂 ",
+]
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_awkward_names_and_values_are_only_ever_data(pipeline, source, warehouse, mode):
+    tables = [f"{quoted(name)}.{quoted(name)}" for name in AWKWARD]
+    for name, table in zip(AWKWARD, tables, strict=True):
+        source.execute(f"CREATE SCHEMA {quoted(name)}")
+        source.execute(f"CREATE TABLE {table} ({quoted(name)} text PRIMARY KEY, {quoted(name + '2')} text)")
+    source.execute("CREATE TABLE bystander (id int PRIMARY KEY)")
+
+    def insert(prefix: str) -> None:
+        for table in tables:
+            with source.execute("SELECT").copy(f"COPY {table} FROM STDIN") as copy:
+                for value in [*AWKWARD, "", "\\N", "NULL"]:
+                    copy.write_row((prefix + value, value))
+
+    insert("")
+    pipeline.sync("--mode", mode)
+    insert("streamed ")
+    if mode != "log":
+        for name, table in zip(AWKWARD, tables, strict=True):
+            source.execute(f"UPDATE {table} SET {quoted(name + '2')} = {quoted(name)} || '!'")
+    pipeline.sync()
+
+    for name, table in zip(AWKWARD, tables, strict=True):
+        target = f"{quoted(name)}.{quoted(name + '_current')}" if mode == "history" else table
+        pipeline.assert_equal(table, target, f"{quoted(name)}, {quoted(name + '2')}")
+    assert "bystander" in warehouse.tables()
+    assert len(pipeline.status()["tables"]) == len(tables) + 1
+
+
+def test_awkward_names_in_settings_are_only_ever_data(pipeline, source):
+    name = "x\"'; --"
+    source.execute(f"""
+        CREATE TABLE items (id int PRIMARY KEY); INSERT INTO items VALUES (1);
+        CREATE PUBLICATION {quoted(name)} FOR TABLE items""")
+    for n in (2, 3, 4):
+        source.execute(f"INSERT INTO items VALUES ({n})")
+        if n == 4:
+            source.pad_log()
+        pipeline.sync("--publication", name, "--schema", name, "--name", name, "--rename", f"{name}*")
+        pipeline.assert_equal("items", f"{quoted(name)}.{quoted(name + 'items')}")
+    assert pipeline.status()["name"] == name
+
+
+def test_columns_that_collide_get_a_number(pipeline, source, warehouse):
+    source.execute("""
+        CREATE TABLE items ("Id" int PRIMARY KEY, id int, "ID" int, _valid_from int, rowid int);
+        INSERT INTO items VALUES (1, 2, 3, 4, 5)""")
+    pipeline.sync("--mode", "history")
+    source.execute("UPDATE items SET id = 20, rowid = 50")
+    pipeline.sync()
+    assert list(warehouse.columns("items_current")) == ["Id", "id_2", "ID_3", "_valid_from_2", "rowid_2"]
+    assert warehouse.rows("FROM items_current") == [(1, 20, 3, 4, 50)]
+
+
+def test_tables_that_collide_get_a_number_and_keep_it(pipeline, source, warehouse):
+    def create(*tables: str) -> None:
+        for table in tables:
+            source.execute(
+                f"CREATE TABLE {table} (v text PRIMARY KEY); INSERT INTO {table} VALUES ('{table}')"
+            )
+
+    create("items", "a_b_c")
+    pipeline.sync("--mode", "history")
+    source.execute("CREATE SCHEMA a; CREATE SCHEMA a_b; CREATE SCHEMA main")
+    create('"Items"', "items_current", "a.b_c", "a_b.c", "main.a_b_c")
+    pipeline.sync()
+    pipeline.sync()
+
+    targets = {
+        "items": "items",
+        '"Items"': "Items_2",
+        "items_current": "items_current_2",
+        "main.a_b_c": "a_b_c_2",
+    }
+    for table in (*targets, "a_b_c", "a.b_c", "a_b.c"):
+        assert warehouse.column(f"SELECT v FROM {targets.get(table, table)}") == [table]
+
+
+def test_long_names_that_differ_at_the_end_stay_apart(pipeline, source):
+    names = [f"{'é' * 31}{end}" for end in "ab"]
+    for name in names:
+        source.execute(f"CREATE TABLE {name} (v text PRIMARY KEY); INSERT INTO {name} VALUES ('{name}')")
+    pipeline.sync("--mode", "history", "--rename", "staging_*")
+    for name in names:
+        pipeline.assert_equal(name, f"staging_{name}_current")
+
+
+@pytest.mark.parametrize("schema", ["_varve", "warehouse", "temp", "system"])
+def test_a_schema_named_like_one_of_the_destinations_own_does_no_harm(pipeline, source, warehouse, schema):
+    source.execute(f"CREATE SCHEMA {schema}; CREATE TABLE {schema}.pipelines (id int PRIMARY KEY)")
+    pipeline.sync()
+    source.execute(f"INSERT INTO {schema}.pipelines VALUES (7)")
+    pipeline.sync()
+    (table,) = pipeline.status()["tables"]
+    assert warehouse.rows(f"FROM warehouse.{table['target']}") == [(7,)]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_columns_named_like_working_columns_are_not_mistaken_for_them(pipeline, source, mode):
+    words = (
+        "op seq txn key row rank count at time old new t s k c0 c1 valid_from valid_to is_current unchanged"
+    )
+    columns = ", ".join(quoted(name) for word in words.split() for name in (word, f"__{word}"))
+    source.execute(f"CREATE TABLE t ({columns.replace(',', ' int DEFAULT 5,')} int, PRIMARY KEY (op))")
+    source.execute("INSERT INTO t (op) VALUES (1)")
+    pipeline.sync("--mode", mode)
+    source.execute("INSERT INTO t (op) VALUES (2)" if mode == "log" else "UPDATE t SET seq = 6")
+    pipeline.sync()
+    pipeline.assert_equal("t", "t_current" if mode == "history" else "t", columns)

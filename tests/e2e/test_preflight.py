@@ -1,0 +1,135 @@
+"""What stands in a pipeline's way is named with its remedy, before anything is changed."""
+
+import pytest
+
+from support.samples import TWO_ITEMS
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        pytest.param("CREATE TABLE audit (x int)", id="no-key"),
+        pytest.param("CREATE TABLE audit (x int PRIMARY KEY DEFERRABLE)", id="deferrable-key"),
+        pytest.param("CREATE TABLE audit (x int UNIQUE)", id="only-unique"),
+        pytest.param(
+            "CREATE TABLE audit (x int PRIMARY KEY); ALTER TABLE audit REPLICA IDENTITY NOTHING",
+            id="identity-nothing",
+        ),
+        pytest.param(
+            """CREATE TABLE audit (x int NOT NULL); CREATE UNIQUE INDEX gone ON audit (x);
+            ALTER TABLE audit REPLICA IDENTITY USING INDEX gone; DROP INDEX gone""",
+            id="identity-index-dropped",
+        ),
+    ],
+)
+def test_a_table_with_no_replica_identity_is_refused_with_both_remedies(pipeline, source, definition):
+    source.execute(f"{TWO_ITEMS} {definition}; INSERT INTO audit VALUES (1)")
+    pipeline.sync(code=1).assert_says("audit", "ALTER TABLE", "REPLICA IDENTITY", "--exclude")
+    pipeline.assert_untouched()
+    assert source.execute("DELETE FROM audit").rowcount == 1
+
+
+def test_tables_that_were_not_chosen_stay_writable(pipeline, source, warehouse):
+    source.execute(TWO_ITEMS + "CREATE TABLE audit AS SELECT 1 AS x")
+    pipeline.sync("--exclude", "audit")
+    source.execute("CREATE TABLE later AS SELECT 1 AS x")
+    for table in ("audit", "later"):
+        assert source.execute(f"UPDATE {table} SET x = 2").rowcount == 1
+    assert source.column("SELECT tablename FROM pg_publication_tables") == ["items"]
+    assert warehouse.tables() == ["items"]
+
+
+def test_a_keyless_table_is_refused_on_a_later_run_with_nothing_changed(pipeline, source, warehouse):
+    source.execute(TWO_ITEMS + "CREATE TABLE audit AS SELECT 1 AS x")
+    pipeline.sync("--table", "items")
+    pipeline.sync("--table", "*", code=1).assert_says("audit", "REPLICA IDENTITY FULL")
+    assert source.column("SELECT tablename FROM pg_publication_tables") == ["items"]
+    pipeline.sync()
+    assert warehouse.tables() == ["items"]
+
+
+def test_an_unlogged_table_is_refused(pipeline, source):
+    source.execute(TWO_ITEMS + "CREATE UNLOGGED TABLE scratch (id int PRIMARY KEY)")
+    pipeline.sync(code=1).assert_says("scratch", "LOGGED")
+    pipeline.assert_untouched()
+
+
+@pytest.mark.parametrize(
+    ("settings", "phrases"),
+    [
+        ({"wal_level": "replica"}, ["wal_level", "logical", "restart"]),
+        ({"max_replication_slots": 0}, ["max_replication_slots"]),
+        ({"max_wal_senders": 0}, ["max_wal_senders"]),
+    ],
+    ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
+)
+def test_a_server_setting_in_the_way_is_named(new_pipeline, settings, phrases):
+    pipeline = new_pipeline(settings=settings)
+    pipeline.source.execute(TWO_ITEMS)
+    pipeline.sync(code=1).assert_says(*phrases)
+    pipeline.assert_untouched()
+
+
+def test_a_server_whose_slots_are_all_taken_is_refused(new_pipeline):
+    pipeline = new_pipeline(settings={"max_replication_slots": 1})
+    pipeline.source.execute(TWO_ITEMS + "SELECT pg_create_physical_replication_slot('standby')")
+    pipeline.sync(code=1).assert_says("max_replication_slots")
+    pipeline.assert_untouched()
+
+
+def test_every_missing_right_is_named_at_once_and_the_named_rights_suffice(pipeline, source):
+    role = source.create_role("LOGIN")
+    source.execute(TWO_ITEMS)
+    pipeline.url = source.url_as(role)
+    pipeline.sync(code=1).assert_says(
+        role, "REPLICATION", "GRANT SELECT", "GRANT CREATE", "own", "--publication"
+    )
+    pipeline.assert_untouched()
+
+    source.execute(f"""
+        ALTER ROLE {role} REPLICATION; ALTER TABLE items OWNER TO {role};
+        GRANT CREATE ON DATABASE {source.name} TO {role}""")
+    pipeline.sync()
+    pipeline.assert_equal("items")
+
+
+def test_row_security_fails_the_load_and_does_not_hide_rows(pipeline, source, warehouse):
+    role = source.create_role()
+    source.execute(f"""{TWO_ITEMS} ALTER TABLE items ENABLE ROW LEVEL SECURITY; GRANT SELECT ON items TO {role};
+        CREATE PUBLICATION shared FOR TABLE items""")
+    pipeline.url = source.url_as(role)
+    pipeline.sync("--publication", "shared", code=1).assert_says("items", "BYPASSRLS")
+    assert warehouse.tables() == []
+
+    source.execute(f"ALTER ROLE {role} BYPASSRLS")
+    pipeline.sync("--publication", "shared")
+    pipeline.assert_equal("items")
+
+
+def test_row_security_turned_on_after_preflight_still_fails_the_load(pipeline, source, warehouse):
+    role = source.create_role("LOGIN")
+    source.execute(TWO_ITEMS + f"GRANT SELECT ON items TO {role}")
+    pipeline.url = source.url_as(role)
+    process = pipeline.start("--load", "initial", failpoint="snapshot-taken:1:freeze")
+    process.wait_until_frozen()
+    source.execute("ALTER TABLE items ENABLE ROW LEVEL SECURITY")
+    process.thaw()
+    process.wait(1).assert_says("items", "security")
+    assert warehouse.tables() == []
+
+
+def test_a_stand_in_for_rds_gets_advice_in_its_own_terms(new_pipeline):
+    # Plain PostgreSQL with the roles and the setting by which RDS and Aurora are known; not the real service.
+    pipeline = new_pipeline(settings={"wal_level": "replica", "rds.logical_replication": "off"})
+    source = pipeline.source
+    source.execute("CREATE ROLE rds_superuser; CREATE ROLE rds_replication")
+    role = source.create_role("LOGIN IN ROLE rds_superuser")
+    source.execute(
+        TWO_ITEMS + f"ALTER TABLE items OWNER TO {role}; GRANT CREATE ON DATABASE {source.name} TO {role}"
+    )
+    pipeline.url = source.url_as(role)
+
+    result = pipeline.sync(code=1)
+    result.assert_says("rds.logical_replication", "parameter group", "Aurora", "GRANT rds_replication TO")
+    assert "ALTER SYSTEM" not in result.stderr
+    pipeline.assert_untouched()

@@ -1,0 +1,119 @@
+"""A change of shape stops the pipeline before any row of the new shape lands. Upkeep does not."""
+
+import pytest
+
+from support.samples import TWO_ITEMS
+
+# Each change, and what the message must name besides the table.
+CHANGES = {
+    "add": ("ALTER TABLE items ADD colour int DEFAULT 7", "colour"),
+    "drop": ("ALTER TABLE items DROP weight", "weight"),
+    "rename": ("ALTER TABLE items RENAME weight TO mass", "weight"),
+    "swap-names": (
+        "ALTER TABLE items RENAME weight TO x; ALTER TABLE items RENAME height TO weight;"
+        "ALTER TABLE items RENAME x TO height",
+        "weight",
+    ),
+    "retype": ("ALTER TABLE items ALTER weight TYPE bigint", "weight"),
+    "drop-and-add-again": ("ALTER TABLE items DROP height; ALTER TABLE items ADD height int", "height"),
+    "rewrite-with-using": ("ALTER TABLE items ALTER weight TYPE int USING weight * 100", "rewrit"),
+    "rename-table": ("ALTER TABLE items RENAME TO goods; CREATE VIEW items AS TABLE goods", "renamed"),
+    "swap-table": (
+        "CREATE TABLE staged (LIKE items INCLUDING ALL); DROP TABLE items; ALTER TABLE staged RENAME TO items",
+        "drop",
+    ),
+    "change-identity": ("ALTER TABLE items REPLICA IDENTITY NOTHING", "identity"),
+    "change-key": ("ALTER TABLE items DROP CONSTRAINT items_pkey, ADD PRIMARY KEY (v)", "key"),
+}
+WRITE = "INSERT INTO items (id, v) VALUES (3, 'c')"
+
+
+@pytest.fixture(autouse=True)
+def _items(source):
+    source.execute(TWO_ITEMS + "ALTER TABLE items ADD weight int DEFAULT 1, ADD height int DEFAULT 2")
+
+
+@pytest.mark.parametrize("write", [WRITE, "SELECT"], ids=["then-a-write", "with-no-write"])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_schema_change_stops_every_later_run(pipeline, source, warehouse, change, write):
+    script, phrase = CHANGES[change]
+    pipeline.sync("--mode", "history")
+    stored = warehouse.rows("FROM items ORDER BY id")
+    source.execute(script)
+    source.execute(write)
+    for _ in range(2):
+        pipeline.sync(code=1).assert_says("items", phrase)
+    assert warehouse.rows("FROM items ORDER BY id") == stored
+
+
+def test_a_dropped_table_stops_the_pipeline_until_it_is_excluded_and_its_history_stays(
+    pipeline, source, warehouse
+):
+    source.execute("CREATE TABLE tags (id int PRIMARY KEY)")
+    pipeline.sync("--mode", "history")
+    source.execute("DROP TABLE items; INSERT INTO tags VALUES (1)")
+    pipeline.sync(code=1).assert_says("items", "dropped")
+    pipeline.sync("--exclude", "items", "--yes")
+    pipeline.assert_equal("tags", "tags_current")
+    assert warehouse.column("SELECT v FROM items ORDER BY id") == ["a", "b"]
+
+
+def test_a_shape_that_came_and_went_between_runs_is_still_noticed(pipeline, source, warehouse):
+    pipeline.sync()
+    source.execute("ALTER TABLE items RENAME v TO w")
+    source.execute("INSERT INTO items (id, w) VALUES (3, 'c')")
+    source.execute("ALTER TABLE items RENAME w TO v")
+    pipeline.sync(code=1).assert_says("items")
+    assert warehouse.value("SELECT count(*) FROM items") == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "write"),
+    [("add", WRITE), ("drop-and-add-again", WRITE), ("rewrite-with-using", WRITE), ("swap-table", "SELECT")],
+    ids=["add", "drop-and-add-again", "rewrite-with-using", "swap-table-with-no-write"],
+)
+def test_a_schema_change_stops_a_following_run(pipeline, source, warehouse, change, write):
+    script, phrase = CHANGES[change]
+    process = pipeline.follow()
+    source.execute(script)
+    source.execute(write)
+    process.wait(1).assert_says("items", phrase)
+    assert warehouse.value("SELECT count(*) FROM items") == 2
+
+
+def test_a_renamed_enum_label_stops_the_pipeline_and_a_new_one_does_not(pipeline, source):
+    source.execute("""
+        CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE people (id int PRIMARY KEY, mood mood);
+        INSERT INTO people VALUES (1, 'calm')""")
+    pipeline.sync()
+    source.execute("ALTER TYPE mood ADD VALUE 'glad'")
+    source.execute("INSERT INTO people VALUES (2, 'glad')")
+    pipeline.sync()
+    pipeline.assert_equal("people")
+    source.execute("ALTER TYPE mood RENAME VALUE 'calm' TO 'serene'")
+    pipeline.sync(code=1).assert_says("people", "mood")
+
+
+@pytest.mark.parametrize(
+    "upkeep",
+    [
+        ["VACUUM FULL items"],
+        ["CLUSTER items USING items_pkey", "REINDEX TABLE CONCURRENTLY items", "ANALYZE items"],
+        [
+            "CREATE INDEX ON items (v)",
+            "COMMENT ON TABLE items IS 'for sale'",
+            "GRANT SELECT ON items TO PUBLIC",
+        ],
+        ["ALTER TABLE items ALTER v SET DEFAULT 'x', ALTER weight SET NOT NULL, ADD CHECK (id > 0)"],
+        ["ALTER TABLE items ALTER weight SET DEFAULT 5", "VACUUM FULL items"],
+    ],
+    ids=["vacuum-full", "cluster", "index", "set-default", "set-default-then-vacuum-full"],
+)
+def test_upkeep_that_changes_no_value_does_not_stop_the_pipeline(pipeline, source, warehouse, upkeep):
+    pipeline.sync("--mode", "history")
+    for statement in (*upkeep, WRITE):
+        source.execute(statement)
+    for _ in range(2):
+        pipeline.sync()
+    pipeline.assert_equal("items", "items_current")
+    assert warehouse.value("SELECT count(*) FROM items") == 3
