@@ -18,7 +18,6 @@ namespace varve {
 struct NameRules {
   std::string default_schema;
   bool ignores_case = false;
-  std::size_t max_bytes = 0;  // 0 for no limit.
   std::vector<std::string> reserved_schemas;
   std::vector<std::string> reserved_columns;
 };
@@ -31,7 +30,7 @@ class Write {
  public:
   virtual ~Write() = default;
 
-  // Makes an empty table, out of users' sight, for a first load. Replaces what an earlier attempt left.
+  // Makes an empty table, out of users' sight, for a first load.
   virtual void begin_load(const Table& table) = 0;
   virtual void discard_load(const Table& table) = 0;
   // Gives the loaded table its name. Fails if anything else has that name.

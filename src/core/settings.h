@@ -23,7 +23,7 @@ inline constexpr auto names_of<HistorySuffix> = std::to_array<std::string_view>(
 
 // Rules apply in order, and the last that matches a table decides whether it is chosen.
 struct TableRule {
-  // `*` matches any text and `?` one character. It is tried against `schema.table` and against `table`.
+  // `*` matches any text and `?` one character. It is tried against `table` and, if it has a dot, `schema.table`.
   std::string pattern;
   bool include = true;
   std::optional<Mode> mode;

@@ -20,7 +20,11 @@ namespace varve {
 
 // One result of preflight.
 struct Finding {
-  enum class Level : std::uint8_t { problem, note };
+  enum class Level : std::uint8_t {
+    problem,
+    note,    // Said by `check`, and by a `sync` that loads tables.
+    advice,  // Said only by `check`.
+  };
   Level level = Level::problem;
   std::string message;
   std::string remedy;  // With the statement that fixes it, where there is one.
@@ -86,7 +90,7 @@ class ChangeStream {
 
 // Where the source stands now.
 struct Head {
-  Position position;  // Includes every transaction whose commit has returned.
+  Position position;
   Instant time;
   std::int64_t log_bytes_held = 0;  // For this pipeline.
 };
@@ -102,6 +106,7 @@ class Source {
   [[nodiscard]] virtual std::string address() const = 0;  // Without secrets.
   [[nodiscard]] virtual std::string default_schema() const = 0;
   [[nodiscard]] virtual bool reached(const Position& position, const Position& goal) const = 0;
+  // 0 if `to` is not after `from`.
   [[nodiscard]] virtual std::int64_t bytes_between(const Position& from, const Position& to) const = 0;
 
   // The tables on offer. Changes nothing.
@@ -112,9 +117,12 @@ class Source {
   virtual void capture(const PipelineState& state) = 0;
   virtual std::unique_ptr<Snapshot> snapshot(const PipelineState& state, SnapshotUse use) = 0;
 
-  // Throws unless the log still leads on from `state.position` and the tables still have their stored shape.
+  // Throws unless the log still leads on from `state.position` and the tables still have their stored shape; for a table
+  // that is only loading, the error is a `retry`.
   // Updates the source's private state in `state`, and returns whether that changed.
   virtual bool verify(PipelineState& state) = 0;
+  // For sources that write their log lazily: makes the next `head` include every commit that has returned.
+  virtual void flush_log() {}
   virtual Head head(const PipelineState& state) = 0;
   // Changes to the streaming tables from `state.position` on; up to exactly `until`, if given.
   // A transaction is cut into parts once it passes `part_bytes`, and batches are about that large at most.

@@ -19,6 +19,10 @@ Table& table_with_id(PipelineState& state, int id) {
   return state.tables.at(std::ranges::find(state.tables, id, &Table::id) - state.tables.begin());
 }
 
+bool any_table(const PipelineState& state, TableState wanted) {
+  return std::ranges::contains(state.tables, wanted, &Table::state);
+}
+
 std::string choices_to_json(const Choices& choices) {
   json rules = json::array();
   for (const TableRule& rule : choices.tables) {

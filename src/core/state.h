@@ -29,6 +29,7 @@ struct PipelineState {
 };
 
 Table& table_with_id(PipelineState& state, int id);
+bool any_table(const PipelineState& state, TableState wanted);
 
 // An entry in the pipeline's lasting log: a load, a widened column, a change of mode.
 struct Event {

@@ -98,7 +98,7 @@ struct Counts {
 
 // A table of a pipeline: where it comes from, where and how it lands, and how far it has got.
 struct Table {
-  int id = 0;  // Unique within the pipeline, and never used again.
+  int id = 0;  // Unique within the pipeline.
   SourceTable source;
   TableName target;
   std::string current_view;  // History only; in the target's schema.

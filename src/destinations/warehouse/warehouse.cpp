@@ -21,7 +21,6 @@ class SqlWrite final : public Write {
   }
 
   void begin_load(const Table& table) override {
-    discard_load(table);
     create_table(*session_, dialect_, table, loading_name(pipeline_id_, table));
   }
   void discard_load(const Table& table) override {
