@@ -27,9 +27,8 @@ auto column_of(Builder builder, std::span<const Entry> entries, Value value) {
       cell ? builder.UnsafeAppend(*cell) : builder.UnsafeAppendNull();
     }
   }
-  std::shared_ptr<typename arrow::TypeTraits<typename Builder::TypeClass>::ArrayType> values;
-  must(builder.Finish(&values));
-  return values;
+  using Array = arrow::TypeTraits<typename Builder::TypeClass>::ArrayType;
+  return std::static_pointer_cast<Array>(must(builder.Finish()));
 }
 
 template <class Value>
