@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "core/destination.h"
+#include "support/dice.h"
+#include "support/rows.h"
+
+namespace varve::tests {
+
+enum class Commits : std::uint8_t { atomically, table_by_table };
+
+// Holds one pipeline. A fault may strike before, between and after the durable steps of a commit.
+class MemoryDestination final : public Destination {
+ public:
+  MemoryDestination(Commits commits, Faults& faults) : commits_(commits), faults_(faults) {}
+
+  [[nodiscard]] NameRules name_rules() const override { return {.default_schema = "main"}; }
+  std::vector<PipelineState> pipelines() override;
+  std::vector<TableName> existing_tables() override;
+  std::unique_ptr<Write> begin(const PipelineState& state) override;
+  std::unique_ptr<Loader> loader(const PipelineState& state, const Table& table) override;
+
+  Rows rows(const Table& table);
+
+ private:
+  class MemoryWrite;
+  class MemoryLoader;
+
+  struct Contents {
+    Rows rows;
+    std::optional<TableName> name;  // None while it loads.
+  };
+
+  Commits commits_;
+  Faults& faults_;
+  std::mutex mutex_;
+  std::optional<PipelineState> pipeline_;  // Its tables are those in `states_`.
+  std::map<int, Table> states_;
+  std::map<int, Contents> contents_;
+};
+
+}  // namespace varve::tests

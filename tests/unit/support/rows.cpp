@@ -1,0 +1,87 @@
+#include "support/rows.h"
+
+#include <absl/functional/overload.h>
+#include <absl/strings/str_join.h>
+#include <arrow/array/array_binary.h>
+#include <arrow/array/array_primitive.h>
+#include <arrow/array/builder_binary.h>
+#include <arrow/array/builder_primitive.h>
+#include <arrow/record_batch.h>
+#include <arrow/table_builder.h>
+
+#include "core/arrow_result.h"
+
+namespace varve::tests {
+namespace {
+
+Cell cell_at(const arrow::Array& values, std::int64_t row) {
+  if (values.IsNull(row)) return {};
+  switch (values.type_id()) {
+    case arrow::Type::BOOL:
+      return static_cast<const arrow::BooleanArray&>(values).Value(row);
+    case arrow::Type::STRING:
+      return static_cast<const arrow::StringArray&>(values).GetString(row);
+    case arrow::Type::INT64:
+    case arrow::Type::TIMESTAMP:
+      return values.data()->GetValues<std::int64_t>(1)[row];
+    default:
+      throw Error(ErrorKind::bug, "a column of type " + values.type()->ToString());
+  }
+}
+
+}  // namespace
+
+Rows to_rows(const arrow::RecordBatch& batch) {
+  Rows rows(batch.num_rows());
+  for (const auto& column : batch.columns()) {
+    for (std::int64_t row = 0; row < batch.num_rows(); ++row) rows[row].push_back(cell_at(*column, row));
+  }
+  return rows;
+}
+
+std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<Column>& columns, const Rows& rows) {
+  const auto batch =
+      must(arrow::RecordBatchBuilder::Make(arrow_schema(columns), arrow::default_memory_pool(), 8));
+  for (const Row& row : rows) {
+    for (int i = 0; i < batch->num_fields(); ++i) {
+      must(std::visit(
+          absl::Overload{
+              [&](Null) { return batch->GetField(i)->AppendNull(); },
+              [&](bool value) { return batch->GetFieldAs<arrow::BooleanBuilder>(i)->Append(value); },
+              [&](std::int64_t value) { return batch->GetFieldAs<arrow::Int64Builder>(i)->Append(value); },
+              [&](const std::string& value) {
+                return batch->GetFieldAs<arrow::StringBuilder>(i)->Append(value);
+              }},
+          row.at(i)));
+    }
+  }
+  return must(batch->Flush());
+}
+
+Row project(const Row& row, const std::vector<int>& columns) {
+  Row cells;
+  cells.reserve(columns.size());
+  for (const int column : columns) cells.push_back(row.at(column));
+  return cells;
+}
+
+Row extended(Row row, const Row& more) {
+  row.insert(row.end(), more.begin(), more.end());
+  return row;
+}
+
+Cell open_end(Preset preset) {
+  const auto end = history_columns(preset).open_end;
+  if (!end) return {};
+  return micros(*end);
+}
+
+std::string describe(const Row& row) {
+  return absl::StrJoin(row, " ", [](std::string* out, const Cell& cell) {
+    std::visit(
+        absl::Overload{[&](Null) { *out += "-"; }, [&](const auto& value) { absl::StrAppend(out, value); }},
+        cell);
+  });
+}
+
+}  // namespace varve::tests
