@@ -1,0 +1,124 @@
+#include "cli/channel/server.h"
+
+#include <arrow/record_batch.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <list>
+#include <mutex>
+
+#include "cli/channel/encoding.h"
+#include "core/arrow_result.h"
+
+namespace varve::cli::channel {
+namespace {
+
+constexpr auto grace = std::chrono::seconds(1);
+
+// One client's requests, in order.
+class Conversation {
+ public:
+  Conversation(const Socket& socket, Services& services) : socket_(socket), services_(services) {}
+
+  void run() {
+    try {
+      while (true) {
+        const auto request = socket_.receive();
+        if (request.tag == Tag::yield) {
+          services_.driver->yield();
+        } else if (request.tag == Tag::stop) {
+          socket_.keep_open_until_exit();
+          services_.stop.request_stop();
+          return;
+        } else {
+          const auto reply = reply_to(request);
+          socket_.send(reply.tag, reply.body);
+        }
+      }
+    } catch (
+        const std::exception&) {  // NOLINT(bugprone-empty-catch): no client's trouble may end the pipeline.
+    }
+  }
+
+ private:
+  Message reply_to(const Message& request) {
+    try {
+      return {Tag::ok, answer(request)};
+    } catch (const Error& error) {
+      return {Tag::error, encode_error(error)};
+    } catch (const std::exception& error) {
+      return {Tag::error, encode_error(Error(ErrorKind::bug, error.what()))};
+    }
+  }
+
+  std::string answer(const Message& request) {
+    if (request.tag == Tag::status) return encode_status(services_.status());
+    if (request.tag == Tag::next_rows && rows_) {
+      const auto batch = must(rows_->Next());
+      return batch ? encode_rows(batch->schema(), batch.get()) : "";
+    }
+    rows_.reset();
+    if (request.tag == Tag::open_session) {
+      if (!services_.driver->exists())
+        throw Error(ErrorKind::retry, "the pipeline has not created its file yet");
+      session_ = services_.driver->connect();
+      return "";
+    }
+    if (request.tag == Tag::execute && session_) return std::to_string(session_->execute(request.body));
+    if (request.tag == Tag::query && session_) {
+      rows_ = session_->query(request.body);
+      return encode_rows(rows_->schema(), nullptr);
+    }
+    throw Error(ErrorKind::needs_user, "the running pipeline does not understand this request",
+                "Restart it with this version of Varve.");
+  }
+
+  const Socket& socket_;
+  Services& services_;
+  std::unique_ptr<warehouse::Session> session_;
+  std::shared_ptr<arrow::RecordBatchReader> rows_;
+};
+
+}  // namespace
+
+struct Server::Shared {
+  Services services;
+  std::mutex mutex;
+  std::condition_variable client_left;
+  std::list<Socket> clients;
+};
+
+Server::Server(const std::filesystem::path& file, const std::string& pipeline, Services services)
+    : listener_(file, pipeline), shared_(std::make_shared<Shared>(std::move(services))) {
+  acceptor_ = std::thread([this] { accept_clients(); });
+}
+
+Server::~Server() {
+  listener_.close();
+  acceptor_.join();
+  std::unique_lock lock(shared_->mutex);
+  const auto all_left = [this] { return shared_->clients.empty(); };
+  shared_->client_left.wait_for(lock, grace, all_left);
+  for (const auto& client : shared_->clients) client.shut_down();
+  // Unless a query is still at work, the file can then be closed in good order.
+  if (shared_->client_left.wait_for(lock, grace, all_left)) shared_->services = {};
+}
+
+void Server::accept_clients() {
+  while (auto socket = listener_.accept()) {
+    const std::scoped_lock lock(shared_->mutex);
+    const auto client = shared_->clients.insert(shared_->clients.end(), std::move(*socket));
+    try {
+      std::thread([shared = shared_, client] {
+        Conversation(*client, shared->services).run();
+        const std::scoped_lock leaving(shared->mutex);
+        shared->clients.erase(client);
+        shared->client_left.notify_all();
+      }).detach();
+    } catch (const std::system_error&) {
+      shared_->clients.erase(client);  // No thread to spare.
+    }
+  }
+}
+
+}  // namespace varve::cli::channel

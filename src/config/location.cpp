@@ -1,0 +1,79 @@
+#include "config/location.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+
+#include <filesystem>
+#include <format>
+
+#include "config/password.h"
+#include "config/values.h"
+#include "core/error.h"
+
+namespace varve::config {
+namespace {
+
+constexpr const char* source_form = "A source is a URL such as postgres://USER@HOST:5432/DATABASE.";
+constexpr const char* destination_form =
+    "A destination is a DuckDB file: a path that ends in .duckdb, .ddb or .db.";
+
+[[noreturn]] void refuse(const std::string& location, std::string_view part, const char* remedy) {
+  if (!location.contains("://")) {
+    throw Error(ErrorKind::usage, std::format("{} is not a {}", in_quotes(location), part), remedy);
+  }
+  const auto scheme = hide_passwords(location.substr(0, location.find("://")));
+  throw Error(ErrorKind::usage, std::format("this build has no connector for a {}:// {}", scheme, part),
+              remedy);
+}
+
+// A client would take part of such a password for the host or the port, and print it in its error.
+bool is_percent_encoded(std::string_view password, std::string_view reserved) {
+  for (std::size_t i = 0; i < password.size(); ++i) {
+    const auto code = password.substr(i + 1, 2);
+    const bool is_escape =
+        code.size() == 2 && absl::ascii_isxdigit(code[0]) && absl::ascii_isxdigit(code[1]) && code != "00";
+    if (reserved.contains(password[i]) || (password[i] == '%' && !is_escape)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+LocationKind location_kind(std::string_view location) {
+  if (location.starts_with("postgres://") || location.starts_with("postgresql://"))
+    return LocationKind::postgres;
+  if (location.contains("://")) return LocationKind::other_url;
+  for (const auto* ending : {".duckdb", ".ddb", ".db"}) {
+    if (absl::EndsWithIgnoreCase(location, ending)) return LocationKind::duckdb;
+  }
+  return LocationKind::other;
+}
+
+void check_source(const std::string& location) {
+  if (location_kind(location) != LocationKind::postgres) refuse(location, "source", source_form);
+  for (const auto password : find_passwords(location)) {
+    const bool is_parameter = *(password.data() - 1) == '=';
+    if (!is_percent_encoded(password, is_parameter ? " =" : " @/")) {
+      throw Error(
+          ErrorKind::usage, "the password in the source URL has a character that must be percent-encoded",
+          "Write @ as %40, / as %2F, % as %25, = as %3D and a space as %20, or set PGPASSWORD instead.");
+    }
+  }
+}
+
+void check_destination(const std::string& location) {
+  if (location_kind(location) != LocationKind::duckdb) refuse(location, "destination", destination_form);
+  const auto folder = std::filesystem::absolute(location).parent_path();
+  std::error_code failure;
+  if (!std::filesystem::is_directory(folder, failure)) {
+    throw Error(ErrorKind::usage,
+                std::format("the destination's folder {} does not exist", in_quotes(folder.string())),
+                "Create the folder, or correct the path.");
+  }
+  if (std::filesystem::is_directory(location, failure)) {
+    throw Error(ErrorKind::usage, std::format("the destination {} is a folder", in_quotes(location)),
+                destination_form);
+  }
+}
+
+}  // namespace varve::config

@@ -1,0 +1,84 @@
+#include "config/password.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+
+#include <algorithm>
+#include <functional>
+
+namespace varve::config {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+constexpr std::string_view password_key = "password=";
+
+// The `?` of `?name=`. Any other may be part of a password.
+std::size_t start_of_parameters(std::string_view url) {
+  for (auto mark = url.find('?'); mark != npos; mark = url.find('?', mark + 1)) {
+    const auto end = url.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", mark + 1);
+    const auto slash = url.rfind('/', mark);
+    const bool after_host = url.find('@') < mark || (slash != npos && slash > 0 && url[slash - 1] != '/');
+    if (end != npos && url[end] == '=' && (after_host || !url.contains('@'))) return mark;
+  }
+  return npos;
+}
+
+// `edit` gets the text built so far, and appends what stands for the next password.
+std::string rewrite(std::string_view location, const std::function<void(std::string&)>& edit) {
+  std::string result;
+  const char* copied = location.data();
+  for (const auto password : find_passwords(location)) {
+    result.append(copied, password.data());
+    edit(result);
+    copied = password.data() + password.size();
+  }
+  return result.append(copied, location.data() + location.size());
+}
+
+}  // namespace
+
+std::size_t end_of_credentials(std::string_view url) {
+  return url.substr(0, start_of_parameters(url)).rfind('@');
+}
+
+std::vector<std::string_view> find_passwords(std::string_view location) {
+  std::vector<std::string_view> found;
+  const auto scheme = location.find("://");
+  const auto lowered = absl::AsciiStrToLower(location);
+  auto at = end_of_credentials(location);
+  if (scheme == npos && lowered.find(password_key) < at) at = npos;
+
+  const auto colon = location.find(':', scheme == npos ? 0 : scheme + 3);
+  if (at != npos && colon < at && colon + 1 != at)
+    found.push_back(location.substr(colon + 1, at - colon - 1));
+
+  for (auto key = lowered.find(password_key, found.empty() ? 0 : at); key != npos;) {
+    const auto start = key + password_key.size();
+    const auto end = std::min(scheme == npos ? npos : location.find('&', start), location.size());
+    if (end > start) found.push_back(location.substr(start, end - start));
+    key = lowered.find(password_key, end);
+  }
+  return found;
+}
+
+std::string hide_passwords(std::string_view location) {
+  return rewrite(location, [](std::string& text) { text += "***"; });
+}
+
+std::string remove_passwords(std::string_view url) {
+  auto result = rewrite(url, [](std::string& text) {
+    const auto introducer = text.find_last_of(":?&");
+    if (introducer != npos) text.resize(text[introducer] == '?' ? introducer + 1 : introducer);
+  });
+  if (const auto gap = result.find("?&"); gap != npos) result.erase(gap + 1, 1);
+  if (result.ends_with('?')) result.pop_back();
+  return result;
+}
+
+std::string passwords_as_variables(std::string_view url) {
+  return rewrite(url, [](std::string& text) {
+    text += absl::EndsWithIgnoreCase(text, "sslpassword=") ? "${PG_SSLPASSWORD}" : "${PG_PASSWORD}";
+  });
+}
+
+}  // namespace varve::config

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Finds the passwords in a location: `user:PASSWORD@host` and `password=PASSWORD`. It errs towards finding
+// too much, because it also serves mistyped locations that no client would parse.
+namespace varve::config {
+
+// Views into `location`, in order.
+std::vector<std::string_view> find_passwords(std::string_view location);
+
+// Where the `@` that ends a URL's user and password is, or npos.
+std::size_t end_of_credentials(std::string_view url);
+
+std::string hide_passwords(std::string_view location);
+// The URL as it works with the password in PGPASSWORD or ~/.pgpass.
+std::string remove_passwords(std::string_view url);
+// With `${PG_PASSWORD}` for the password, and `${PG_SSLPASSWORD}` for that of the client's key.
+std::string passwords_as_variables(std::string_view url);
+
+}  // namespace varve::config

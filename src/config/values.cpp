@@ -1,0 +1,120 @@
+#include "config/values.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <absl/time/time.h>
+
+#include <algorithm>
+#include <format>
+#include <map>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "config/password.h"
+#include "core/error.h"
+
+namespace varve::config {
+namespace {
+
+[[noreturn]] void refuse(const std::string& text, std::string_view expected, const std::string& remedy) {
+  throw Error(ErrorKind::usage, std::format("{} is not {}", in_quotes(text), expected), remedy);
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::ranges::iota(row, 0);
+  for (const char letter : from) {
+    auto diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const auto best = std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == to[i - 1] ? 0 : 1)});
+      diagonal = std::exchange(row[i], best);
+    }
+  }
+  return row.back();
+}
+
+std::string_view last_part(std::string_view key) { return key.substr(key.rfind('.') + 1); }
+
+}  // namespace
+
+std::string in_quotes(std::string_view text) {
+  constexpr std::size_t longest = 200;
+  auto shown = hide_passwords(text);
+  if (shown.size() > longest) shown = shown.substr(0, shown.rfind(' ', longest)).substr(0, longest) + "...";
+  return '"' + shown + '"';
+}
+
+std::string suggest(const std::string& name, std::span<const std::string_view> known) {
+  // A key in the wrong section is near, too.
+  const auto distance = [&](std::string_view candidate) {
+    return std::min(edit_distance(name, candidate), edit_distance(last_part(name), last_part(candidate)));
+  };
+  const auto nearest = std::ranges::min(known, {}, distance);
+  if (distance(nearest) <= std::max<std::size_t>(2, nearest.size() / 3)) {
+    return std::format("Did you mean \"{}\"?", nearest);
+  }
+  return std::format("The names are: {}.", absl::StrJoin(known, ", "));
+}
+
+std::size_t parse_choice(const std::string& text, std::span<const std::string_view> allowed) {
+  const auto spelling =
+      absl::StrReplaceAll(absl::AsciiStrToLower(absl::StripAsciiWhitespace(text)), {{"_", "-"}});
+  const auto found = std::ranges::find(allowed, spelling);
+  if (found == allowed.end())
+    refuse(text, "allowed", std::format("Use one of: {}.", absl::StrJoin(allowed, ", ")));
+  return static_cast<std::size_t>(found - allowed.begin());
+}
+
+int parse_count(const std::string& text, int most) {
+  int count = 0;
+  if (!absl::SimpleAtoi(text, &count) || count < 1 || count > most) {
+    refuse(text, "allowed", std::format("Use a whole number from 1 to {}.", most));
+  }
+  return count;
+}
+
+Duration parse_duration(const std::string& text) {
+  absl::Duration duration;
+  if (!absl::ParseDuration(absl::StrReplaceAll(text, {{" ", ""}}), &duration) ||
+      duration < absl::ZeroDuration() || duration > absl::Hours(24 * 365)) {
+    refuse(text, "a duration", "Use a number and a unit (ms, s, m or h), as in 30s or 1h30m, up to a year.");
+  }
+  return absl::ToChronoMicroseconds(duration);
+}
+
+std::size_t parse_size(const std::string& text) {
+  static const std::map<std::string, int> shifts{{"", 0},    {"b", 0},    {"kb", 10}, {"kib", 10},
+                                                 {"mb", 20}, {"mib", 20}, {"gb", 30}, {"gib", 30}};
+  constexpr std::size_t largest = std::size_t{1} << 30;
+  const auto digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const auto unit = shifts.find(absl::AsciiStrToLower(absl::StripAsciiWhitespace(text.substr(digits))));
+  std::size_t count = 0;
+  if (!absl::SimpleAtoi(text.substr(0, digits), &count) || unit == shifts.end() || count == 0 ||
+      count > largest >> unit->second) {
+    refuse(text, "an allowed size",
+           "Use a whole number and a unit (B, KB, MB or GB), from 1B to 1GB, as in 64MB.");
+  }
+  return count << unit->second;
+}
+
+Instant parse_instant(const std::string& text) {
+  // The year has four digits, so that 01-02-03 is refused and not taken for the year 1.
+  for (const std::string clock : {"", "%ET%H:%M", " %H:%M", "%ET%H:%M:%E*S", " %H:%M:%E*S"}) {
+    for (const std::string zone : {"", " %Ez", " UTC"}) {
+      absl::Time time;
+      if (absl::ParseTime("%E4Y-%m-%d" + clock + zone, text, &time, nullptr) &&
+          time != absl::InfiniteFuture() && time != absl::InfinitePast() &&
+          (zone != " %Ez" || !clock.empty())) {
+        return instant_at(absl::ToUnixMicros(time));
+      }
+    }
+  }
+  refuse(text, "a time",
+         "Write it as 2027-01-31, \"2027-01-31 14:30:00\" or 2027-01-31T14:30:00.5+09:00. With no zone, it "
+         "is UTC.");
+}
+
+}  // namespace varve::config

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/state.h"
+#include "destinations/warehouse/dialect.h"
+#include "destinations/warehouse/driver.h"
+
+// The read side: what a warehouse holds, as plain data. It prints nothing.
+namespace varve::inspect {
+
+struct PipelineTable {
+  const PipelineState& pipeline;
+  const Table& table;
+};
+
+// A warehouse in one read-only transaction, so that the rows and the pipelines' state agree.
+class View {
+ public:
+  // The dialect must outlive this.
+  View(std::unique_ptr<warehouse::Reader> reader, const warehouse::Dialect& dialect);
+
+  [[nodiscard]] warehouse::Reader& reader() const { return *reader_; }
+  [[nodiscard]] const warehouse::Dialect& dialect() const { return dialect_; }
+  // Read when first needed: a plain query needs none of it.
+  std::vector<PipelineState>& pipelines();
+
+  // By the source's name or the destination's, with or without the schema. Throws, with the candidates,
+  // unless just one table has that name.
+  PipelineTable find_table(const std::string& name);
+
+ private:
+  std::unique_ptr<warehouse::Reader> reader_;
+  const warehouse::Dialect& dialect_;
+  std::optional<std::vector<PipelineState>> pipelines_;
+};
+
+// A query, and what its user should know about the answer.
+struct Question {
+  std::string sql;
+  std::vector<std::string> caveats;
+};
+
+// Throws unless the table's history covers `instant`. Adds any new caveat to `question`.
+void require_history_at(const PipelineTable& found, Instant instant, Question& question);
+
+}  // namespace varve::inspect
