@@ -15,6 +15,7 @@ constexpr std::string_view password_key = "password=";
 // The `?` of `?name=`. Any other may be part of a password.
 std::size_t start_of_parameters(std::string_view url) {
   for (auto mark = url.find('?'); mark != npos; mark = url.find('?', mark + 1)) {
+    if (url.substr(mark + 1).starts_with(password_key)) return mark;
     const auto end = url.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", mark + 1);
     const auto slash = url.rfind('/', mark);
     const bool after_host = url.find('@') < mark || (slash != npos && slash > 0 && url[slash - 1] != '/');

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <format>
 #include <fstream>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -38,6 +39,19 @@ std::string read_text(const std::filesystem::path& path) {
     throw Error(ErrorKind::usage, in_quotes(path.string()) + " is over 1 MB: too large for a pipeline file");
   text.resize(static_cast<std::size_t>(file.gcount()));
   return text;
+}
+
+// The parser takes these characters for part of a value, and then complains of something else.
+std::optional<Error> invisible_fault(std::string_view line) {
+  const auto start = line.find_first_not_of(" \t\r");
+  if (start == std::string_view::npos || line[start] == '#') return {};
+  if (line.substr(0, start).contains('\t')) {
+    return Error(ErrorKind::usage, "the line is indented with a tab", "YAML allows only spaces there.");
+  }
+  if (line.contains("\u00A0")) {
+    return Error(ErrorKind::usage, "the line has a no-break space", "Type an ordinary space in its place.");
+  }
+  return {};
 }
 
 bool is_section(const std::string& key) {
@@ -83,20 +97,17 @@ class FileReader {
 
  private:
   [[noreturn]] void fail(const Error& error, std::string_view text) const {
-    // The parser takes a tab for part of a value, and complains of something else.
-    int number = 0;
+    const auto at_line = [&](int index, const Error& fault) {
+      return Error(ErrorKind::usage, std::format("{}:{}: {}", path_.string(), index + 1, fault.what()),
+                   fault.remedy());
+    };
+    int index = 0;
     for (const std::string_view line : absl::StrSplit(text, '\n')) {
-      const auto start = line.find_first_not_of(" \t\r");
-      if (number++ > line_ + 1) break;
-      if (start != std::string_view::npos && line[start] != '#' && line.substr(0, start).contains('\t')) {
-        throw Error(ErrorKind::usage,
-                    std::format("{}:{}: the line is indented with a tab", path_.string(), number),
-                    "YAML allows only spaces there.");
-      }
+      if (index > line_ + 1) break;
+      if (const auto fault = invisible_fault(line)) throw at_line(index, *fault);
+      ++index;
     }
-    throw Error(ErrorKind::usage,
-                std::format("{}:{}: {}", path_.string(), std::max(line_, 0) + 1, error.what()),
-                error.remedy());
+    throw at_line(std::max(line_, 0), error);
   }
 
   void read_document(const std::string& text) {

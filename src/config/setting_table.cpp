@@ -72,7 +72,7 @@ constexpr auto settings_table = std::to_array<Setting>({
     {.key = "load",
      .flag = "--load",
      .value_name = "LOAD",
-     .help = "Whether to copy existing rows, later changes or both",
+     .help = "Whether to copy existing rows (initial) and later changes",
      .choices = names_of<Load>,
      .example = "both",
      .apply = [](Settings& s, Text value) { s.load = parse_enum<Load>(value); }},
