@@ -18,12 +18,15 @@ struct Pieces {
   void add(const TableChanges& more, std::int32_t first_transaction) {
     const auto moved = [this](std::int32_t row) { return row == no_row ? no_row : row + rows; };
     for (const Change& change : more.changes) {
-      joined.changes.push_back({change.op, change.transaction + first_transaction, moved(change.before), moved(change.after)});
+      joined.changes.push_back(
+          {change.op, change.transaction + first_transaction, moved(change.before), moved(change.after)});
     }
-    for (const UnchangedCell& cell : more.unchanged) joined.unchanged.push_back({moved(cell.row), cell.column});
+    for (const UnchangedCell& cell : more.unchanged)
+      joined.unchanged.push_back({moved(cell.row), cell.column});
     schema = more.images->schema();
     columns.resize(more.images->num_columns());
-    for (int column = 0; column < more.images->num_columns(); ++column) columns[column].push_back(more.images->column(column));
+    for (int column = 0; column < more.images->num_columns(); ++column)
+      columns[column].push_back(more.images->column(column));
     rows += static_cast<std::int32_t>(more.images->num_rows());
   }
 
@@ -41,7 +44,9 @@ struct Pieces {
 Batch join_batches(std::vector<Batch> batches) {
   if (batches.size() == 1) return std::move(batches.front());
 
-  Batch joined{.end = batches.back().end, .continues = batches.front().continues, .unfinished = batches.back().unfinished};
+  Batch joined{.end = batches.back().end,
+               .continues = batches.front().continues,
+               .unfinished = batches.back().unfinished};
   std::map<int, Pieces> tables;
   for (Batch& batch : batches) {
     if (batch.continues && !joined.transactions.empty()) joined.transactions.pop_back();

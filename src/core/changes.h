@@ -25,14 +25,15 @@ inline constexpr std::int32_t no_row = -1;
 struct Change {
   Op op = Op::insert;
   std::int32_t transaction = 0;  // Index into the batch's transactions.
-  // Rows of the table's images. A remove has `before`, and so has an update that changes the row's identity; only
-  // the identity's columns are sure to be filled in it. An update of a row that is not stored adds the row.
+  // Rows of the table's images. A remove has `before`, and so has an update that changes the row's identity;
+  // only the identity's columns are sure to be filled in it. An update of a row that is not stored adds the
+  // row.
   std::int32_t before = no_row;
   std::int32_t after = no_row;
 };
 
-// A cell of an `after` image that the update left as it was, and that the source did not send. Its slot holds NULL.
-// Never in an identity column.
+// A cell of an `after` image that the update left as it was, and that the source did not send. Its slot holds
+// NULL. Never in an identity column.
 struct UnchangedCell {
   std::int32_t row = 0;
   std::int32_t column = 0;
@@ -44,8 +45,8 @@ struct TableChanges {
   std::vector<UnchangedCell> unchanged;        // By row, then column.
 };
 
-// A stretch of the log: whole transactions, or one part of a large one. Transactions that change no chosen table are
-// left out, so it may hold only a position.
+// A stretch of the log: whole transactions, or one part of a large one. Transactions that change no chosen
+// table are left out, so it may hold only a position.
 struct Batch {
   std::vector<Transaction> transactions;
   std::map<int, TableChanges> tables;  // By table id.

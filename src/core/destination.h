@@ -22,10 +22,12 @@ struct NameRules {
   std::vector<std::string> reserved_columns;
 };
 
-// A unit of work, of which nothing lasts unless `commit` is called. Changes of shape come before changes of rows.
+// A unit of work, of which nothing lasts unless `commit` is called. Changes of shape come before changes of
+// rows.
 //
-// Where a destination cannot commit all of it at once, it commits each table together with that table's state, and
-// then the pipeline's own state. A crash in between leaves tables ahead of the pipeline, and the loop allows for it.
+// Where a destination cannot commit all of it at once, it commits each table together with that table's
+// state, and then the pipeline's own state. A crash in between leaves tables ahead of the pipeline, and the
+// loop allows for it.
 class Write {
  public:
   virtual ~Write() = default;
@@ -36,15 +38,16 @@ class Write {
   // Gives the loaded table its name. Fails if anything else has that name.
   virtual void finish_load(const Table& table) = 0;
   virtual void widen(const Table& table, std::size_t column, const Type& wider) = 0;
-  // Makes the mirror `before` the history table `after`, with each row a version that starts at `after.known_from`.
+  // Makes the mirror `before` the history table `after`, with each row a version that starts at
+  // `after.known_from`.
   virtual void start_history(const Table& before, const Table& after) = 0;
 
   virtual void apply(const Table& table, const Plan& plan) = 0;
   virtual void record(const Event& event) = 0;
 
-  // Stores `state`, whose revision the caller has raised by one, and returns once all is durable. Of the tables, only
-  // those in `changed` differ from what is stored; an id that `state` no longer has is forgotten.
-  // Fails if another writer has committed since.
+  // Stores `state`, whose revision the caller has raised by one, and returns once all is durable. Of the
+  // tables, only those in `changed` differ from what is stored; an id that `state` no longer has is
+  // forgotten. Fails if another writer has committed since.
   virtual void commit(const PipelineState& state, const std::vector<int>& changed) = 0;
 };
 

@@ -16,14 +16,17 @@ namespace varve {
 
 void failpoint(std::string_view name) {
   static const std::vector<std::string> armed = [] {
-    const char* setting = std::getenv("VARVE_FAILPOINT");  // NOLINT(concurrency-mt-unsafe): nothing sets variables
+    const char* setting =
+        std::getenv("VARVE_FAILPOINT");  // NOLINT(concurrency-mt-unsafe): nothing sets variables
     return std::vector<std::string>(absl::StrSplit(setting != nullptr ? setting : "", ':'));
   }();
   static std::atomic<int> visits = 0;
 
   int wanted = 0;
-  if (armed.size() != 3 || armed[0] != name || !absl::SimpleAtoi(armed[1], &wanted) || ++visits != wanted) return;
-  if (armed[2] == "error") throw Error(ErrorKind::outcome_unknown, std::format("failpoint {} was reached", name));
+  if (armed.size() != 3 || armed[0] != name || !absl::SimpleAtoi(armed[1], &wanted) || ++visits != wanted)
+    return;
+  if (armed[2] == "error")
+    throw Error(ErrorKind::outcome_unknown, std::format("failpoint {} was reached", name));
   std::raise(armed[2] == "freeze" ? SIGSTOP : SIGKILL);
 }
 

@@ -23,7 +23,8 @@ inline constexpr auto names_of<HistorySuffix> = std::to_array<std::string_view>(
 
 // Rules apply in order, and the last that matches a table decides whether it is chosen.
 struct TableRule {
-  // `*` matches any text and `?` one character. It is tried against `table` and, if it has a dot, `schema.table`.
+  // `*` matches any text and `?` one character. It is tried against `table` and, if it has a dot,
+  // `schema.table`.
   std::string pattern;
   bool include = true;
   std::optional<Mode> mode;
@@ -36,7 +37,7 @@ struct Choices {
   Load load = Load::both;
   std::vector<TableRule> tables;
   std::vector<std::string> as_text;  // Each is `TABLE.COLUMN`.
-  std::string schema;  // Empty for the destination's default.
+  std::string schema;                // Empty for the destination's default.
   std::string rename = "*";
   Preset preset = Preset::varve;
   HistorySuffix suffix = HistorySuffix::current;
@@ -60,8 +61,8 @@ struct Settings {
   std::optional<HistorySuffix> suffix;
   std::optional<std::string> publication;
 
-  Duration interval{};         // The least time between commits while following.
-  std::optional<int> readers;  // Connections for the first load.
+  Duration interval{};                // The least time between commits while following.
+  std::optional<int> readers;         // Connections for the first load.
   std::size_t batch_size = 64 << 20;  // The most bytes of changes to apply in one step.
 };
 

@@ -8,7 +8,9 @@
 namespace varve {
 
 std::string shell_word(std::string_view text) {
-  const auto plain = [](char letter) { return absl::ascii_isalnum(letter) || std::string_view("_-./:@=,+").contains(letter); };
+  const auto plain = [](char letter) {
+    return absl::ascii_isalnum(letter) || std::string_view("_-./:@=,+").contains(letter);
+  };
   if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
   return "'" + absl::StrReplaceAll(text, {{"'", "'\\''"}}) + "'";
 }

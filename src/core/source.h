@@ -83,8 +83,8 @@ class ChangeStream {
   virtual std::optional<Batch> next(Duration wait) = 0;
   // Whether all up to the requested end has been returned.
   [[nodiscard]] virtual bool finished() const = 0;
-  // Lets the source free its log up to `durable`, which the destination must have committed. It also shows the source
-  // that the stream is alive, so call it often while not calling `next`.
+  // Lets the source free its log up to `durable`, which the destination must have committed. It also shows
+  // the source that the stream is alive, so call it often while not calling `next`.
   virtual void acknowledge(const Position& durable) = 0;
 };
 
@@ -117,17 +117,18 @@ class Source {
   virtual void capture(const PipelineState& state) = 0;
   virtual std::unique_ptr<Snapshot> snapshot(const PipelineState& state, SnapshotUse use) = 0;
 
-  // Throws unless the log still leads on from `state.position` and the tables still have their stored shape; for a table
-  // that is only loading, the error is a `retry`.
-  // Updates the source's private state in `state`, and returns whether that changed.
+  // Throws unless the log still leads on from `state.position` and the tables still have their stored shape;
+  // for a table that is only loading, the error is a `retry`. Updates the source's private state in `state`,
+  // and returns whether that changed.
   virtual bool verify(PipelineState& state) = 0;
   // For sources that write their log lazily: makes the next `head` include every commit that has returned.
   virtual void flush_log() {}
   virtual Head head(const PipelineState& state) = 0;
   // Changes to the streaming tables from `state.position` on; up to exactly `until`, if given.
   // A transaction is cut into parts once it passes `part_bytes`, and batches are about that large at most.
-  virtual std::unique_ptr<ChangeStream> stream(const PipelineState& state, const std::optional<Position>& until,
-                                               std::size_t part_bytes, std::stop_token stop) = 0;
+  virtual std::unique_ptr<ChangeStream> stream(const PipelineState& state,
+                                               const std::optional<Position>& until, std::size_t part_bytes,
+                                               std::stop_token stop) = 0;
   // Frees the log up to `state.position`, which must be committed. For use while no stream is open.
   virtual void acknowledge(const PipelineState& state) = 0;
 

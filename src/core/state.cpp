@@ -29,10 +29,14 @@ std::string choices_to_json(const Choices& choices) {
     rules.push_back({{"pattern", rule.pattern}, {"include", rule.include}, {"as_text", rule.as_text}});
     if (rule.mode) rules.back()["mode"] = name_of(*rule.mode);
   }
-  return json{{"mode", name_of(choices.mode)},     {"load", name_of(choices.load)},
-              {"tables", rules},                   {"as_text", choices.as_text},
-              {"schema", choices.schema},          {"rename", choices.rename},
-              {"preset", name_of(choices.preset)}, {"suffix", name_of(choices.suffix)},
+  return json{{"mode", name_of(choices.mode)},
+              {"load", name_of(choices.load)},
+              {"tables", rules},
+              {"as_text", choices.as_text},
+              {"schema", choices.schema},
+              {"rename", choices.rename},
+              {"preset", name_of(choices.preset)},
+              {"suffix", name_of(choices.suffix)},
               {"publication", choices.publication}}
       .dump();
 }
@@ -48,10 +52,11 @@ Choices choices_from_json(const std::string& text) {
                   .suffix = named<HistorySuffix>(stored.at("suffix")),
                   .publication = stored.at("publication")};
   for (const json& rule : stored.at("tables")) {
-    choices.tables.push_back({.pattern = rule.at("pattern"),
-                              .include = rule.at("include"),
-                              .mode = rule.contains("mode") ? std::optional(named<Mode>(rule["mode"])) : std::nullopt,
-                              .as_text = rule.at("as_text")});
+    choices.tables.push_back(
+        {.pattern = rule.at("pattern"),
+         .include = rule.at("include"),
+         .mode = rule.contains("mode") ? std::optional(named<Mode>(rule["mode"])) : std::nullopt,
+         .as_text = rule.at("as_text")});
   }
   return choices;
 }

@@ -20,8 +20,9 @@ struct PipelineState {
   std::string source_state;    // Private to the source.
   Choices choices;
 
-  Position position;  // Where the stream resumes; empty while the pipeline holds no place in the source's log.
-  Instant clock;      // The last version time given out, as of `position`.
+  Position
+      position;   // Where the stream resumes; empty while the pipeline holds no place in the source's log.
+  Instant clock;  // The last version time given out, as of `position`.
   std::optional<Instant> synced_to;  // The streaming tables hold every commit up to this time on the source.
   std::int64_t log_bytes_held = 0;   // On the source, as last seen.
 

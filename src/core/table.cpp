@@ -10,12 +10,16 @@ namespace varve {
 HistoryColumns history_columns(Preset preset) {
   using namespace std::chrono;
   switch (preset) {
-    case Preset::varve: return {"_valid_from", "_valid_to", "_is_current", {}};
-    case Preset::redshift: return {"_record_create_time", "_record_delete_time", "_record_is_active", {}};
-    case Preset::cdata: return {"_cdatasync_start", "_cdatasync_end", "_cdatasync_active", {}};
+    case Preset::varve:
+      return {"_valid_from", "_valid_to", "_is_current", {}};
+    case Preset::redshift:
+      return {"_record_create_time", "_record_delete_time", "_record_is_active", {}};
+    case Preset::cdata:
+      return {"_cdatasync_start", "_cdatasync_end", "_cdatasync_active", {}};
     case Preset::fivetran:
       return {"_fivetran_start", "_fivetran_end", "_fivetran_active", sys_days(10000y / January / 1) - 1ms};
-    case Preset::dbt: return {"dbt_valid_from", "dbt_valid_to", "", {}};
+    case Preset::dbt:
+      return {"dbt_valid_from", "dbt_valid_to", "", {}};
   }
   std::unreachable();
 }
@@ -25,7 +29,8 @@ std::vector<Column> added_columns(const Table& table) {
     return Column{.name = std::move(name), .type = {.kind = kind}};
   };
   switch (table.mode) {
-    case Mode::mirror: return {};
+    case Mode::mirror:
+      return {};
     case Mode::history: {
       const auto names = history_columns(table.preset);
       std::vector columns{column(names.valid_from, TypeKind::timestamp_tz),
@@ -34,7 +39,8 @@ std::vector<Column> added_columns(const Table& table) {
       return columns;
     }
     case Mode::soft_delete:
-      return {column(is_deleted_column, TypeKind::boolean), column(changed_at_column, TypeKind::timestamp_tz)};
+      return {column(is_deleted_column, TypeKind::boolean),
+              column(changed_at_column, TypeKind::timestamp_tz)};
     case Mode::log:
       return {column(op_column, TypeKind::text), column(changed_at_column, TypeKind::timestamp_tz),
               column(seq_column, TypeKind::int64), column(txn_column, TypeKind::text)};

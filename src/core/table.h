@@ -56,7 +56,8 @@ struct SourceTable {
 
 enum class Mode : std::uint8_t { mirror, history, soft_delete, log };
 template <>
-inline constexpr auto names_of<Mode> = std::to_array<std::string_view>({"mirror", "history", "soft-delete", "log"});
+inline constexpr auto names_of<Mode> =
+    std::to_array<std::string_view>({"mirror", "history", "soft-delete", "log"});
 
 enum class Preset : std::uint8_t { varve, redshift, cdata, fivetran, dbt };
 template <>
@@ -106,10 +107,10 @@ struct Table {
   Preset preset = Preset::varve;
 
   TableState state = TableState::loading;
-  Position position;                    // Every transaction up to here is in the table.
-  std::optional<Instant> known_from;    // The table shows the source from this instant...
-  std::optional<Instant> known_until;   // ...and up to this one, if it does not follow the log.
-  std::int64_t last_seq = 0;            // Log only: the greatest `_seq` given out.
+  Position position;                   // Every transaction up to here is in the table.
+  std::optional<Instant> known_from;   // The table shows the source from this instant...
+  std::optional<Instant> known_until;  // ...and up to this one, if it does not follow the log.
+  std::int64_t last_seq = 0;           // Log only: the greatest `_seq` given out.
   Counts counts;
 
   [[nodiscard]] const std::vector<Column>& columns() const { return source.columns; }

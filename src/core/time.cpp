@@ -12,7 +12,8 @@ namespace varve {
 Instant now() { return std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now()); }
 
 std::string format_instant(Instant instant) {
-  return absl::FormatTime("%E4Y-%m-%d %H:%M:%E6SZ", absl::FromUnixMicros(micros(instant)), absl::UTCTimeZone());
+  return absl::FormatTime("%E4Y-%m-%d %H:%M:%E6SZ", absl::FromUnixMicros(micros(instant)),
+                          absl::UTCTimeZone());
 }
 
 void sleep_for(Duration duration, const std::stop_token& stop) {

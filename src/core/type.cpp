@@ -17,8 +17,8 @@ namespace varve {
 
 template <>
 inline constexpr auto names_of<TypeKind> = std::to_array<std::string_view>(
-    {"boolean", "int16", "int32", "int64", "float32", "float64", "decimal", "text", "json", "bytes", "uuid", "date",
-     "time", "timestamp", "timestamp_tz", "interval"});
+    {"boolean", "int16", "int32", "int64", "float32", "float64", "decimal", "text", "json", "bytes", "uuid",
+     "date", "time", "timestamp", "timestamp_tz", "interval"});
 
 Type widen_decimal(const Type& type, int integer_digits, int fraction_digits) {
   const int integers = std::max(type.precision - type.scale, integer_digits);
@@ -47,7 +47,8 @@ std::optional<Type> parse_type_name(const std::string& name) {
   if (!kind) return std::nullopt;
   type.kind = *kind;
   if (type.kind != TypeKind::decimal) return type;
-  if (parts.size() == 4 && absl::SimpleAtoi(parts[1], &type.precision) && absl::SimpleAtoi(parts[2], &type.scale)) {
+  if (parts.size() == 4 && absl::SimpleAtoi(parts[1], &type.precision) &&
+      absl::SimpleAtoi(parts[2], &type.scale)) {
     return type;
   }
   return std::nullopt;
@@ -55,25 +56,41 @@ std::optional<Type> parse_type_name(const std::string& name) {
 
 std::shared_ptr<arrow::DataType> arrow_type(const Type& type) {
   if (type.list) {
-    return arrow::list(arrow_field("item", {.kind = type.kind, .precision = type.precision, .scale = type.scale}));
+    return arrow::list(
+        arrow_field("item", {.kind = type.kind, .precision = type.precision, .scale = type.scale}));
   }
   switch (type.kind) {
-    case TypeKind::boolean: return arrow::boolean();
-    case TypeKind::int16: return arrow::int16();
-    case TypeKind::int32: return arrow::int32();
-    case TypeKind::int64: return arrow::int64();
-    case TypeKind::float32: return arrow::float32();
-    case TypeKind::float64: return arrow::float64();
-    case TypeKind::decimal: return arrow::decimal128(type.precision, type.scale);
+    case TypeKind::boolean:
+      return arrow::boolean();
+    case TypeKind::int16:
+      return arrow::int16();
+    case TypeKind::int32:
+      return arrow::int32();
+    case TypeKind::int64:
+      return arrow::int64();
+    case TypeKind::float32:
+      return arrow::float32();
+    case TypeKind::float64:
+      return arrow::float64();
+    case TypeKind::decimal:
+      return arrow::decimal128(type.precision, type.scale);
     case TypeKind::text:
-    case TypeKind::json: return arrow::utf8();
-    case TypeKind::bytes: return arrow::binary();
-    case TypeKind::uuid: return arrow::fixed_size_binary(16);
-    case TypeKind::date: return arrow::date32();
-    case TypeKind::time: return arrow::time64(arrow::TimeUnit::MICRO);
-    case TypeKind::timestamp: return arrow::timestamp(arrow::TimeUnit::MICRO);
-    case TypeKind::timestamp_tz: return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
-    case TypeKind::interval: return arrow::month_day_nano_interval();
+    case TypeKind::json:
+      return arrow::utf8();
+    case TypeKind::bytes:
+      return arrow::binary();
+    case TypeKind::uuid:
+      return arrow::fixed_size_binary(16);
+    case TypeKind::date:
+      return arrow::date32();
+    case TypeKind::time:
+      return arrow::time64(arrow::TimeUnit::MICRO);
+    case TypeKind::timestamp:
+      return arrow::timestamp(arrow::TimeUnit::MICRO);
+    case TypeKind::timestamp_tz:
+      return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
+    case TypeKind::interval:
+      return arrow::month_day_nano_interval();
   }
   std::unreachable();
 }

@@ -20,9 +20,9 @@ enum class TypeKind : std::uint8_t {
   float64,
   decimal,  // Arrow's decimal128
   text,
-  json,   // Arrow's utf8
+  json,  // Arrow's utf8
   bytes,
-  uuid,   // Arrow's fixed_size_binary(16)
+  uuid,  // Arrow's fixed_size_binary(16)
   date,
   time,
   timestamp,

@@ -10,7 +10,8 @@ namespace {
 Draft latest_rows(const Table& table, Images& images, std::span<const Change> changes) {
   Draft draft;
   KeyTracker tracker(table.source, images);
-  while (draft.changes_used < changes.size()) tracker.track(changes[draft.changes_used++], [](std::size_t) {});
+  while (draft.changes_used < changes.size())
+    tracker.track(changes[draft.changes_used++], [](std::size_t) {});
 
   const bool keeps_deleted = table.mode == Mode::soft_delete;
   for (const KeyTracker::Key& key : tracker.keys()) {
@@ -25,7 +26,8 @@ Draft latest_rows(const Table& table, Images& images, std::span<const Change> ch
   return draft;
 }
 
-// Chains each key's versions, one per transaction that changed it. Only a chain's first entry needs the stored row.
+// Chains each key's versions, one per transaction that changed it. Only a chain's first entry needs the
+// stored row.
 class VersionChains {
  public:
   VersionChains(const Table& table, Images& images) : images_(images), tracker_(table.source, images) {}
@@ -35,7 +37,9 @@ class VersionChains {
     while (draft_.changes_used < changes.size() && !tracker_.full()) {
       const Change& change = changes[draft_.changes_used++];
       tracker_.track(change, [this](std::size_t key) { touch(key); });
-      if (draft_.changes_used < changes.size() && changes[draft_.changes_used].transaction != change.transaction) commit();
+      if (draft_.changes_used < changes.size() &&
+          changes[draft_.changes_used].transaction != change.transaction)
+        commit();
     }
     commit();
     return std::move(draft_);
@@ -70,7 +74,8 @@ class VersionChains {
     const bool ends_stored = !std::exchange(chain.started, true) && key.maybe_stored;
     chain.open = key.live ? static_cast<std::int32_t>(draft_.entries.size()) : no_row;
     if (key.live || ends_stored) {
-      draft_.entries.push_back({.image = key.image, .from = key.transaction, .ends = ends_stored ? 1 : 0, .adds = key.live});
+      draft_.entries.push_back(
+          {.image = key.image, .from = key.transaction, .ends = ends_stored ? 1 : 0, .adds = key.live});
     }
   }
 

@@ -1,4 +1,5 @@
-// The mirror, soft-delete and history rules for tables whose rows may repeat. A change ends the newest equal row.
+// The mirror, soft-delete and history rules for tables whose rows may repeat. A change ends the newest equal
+// row.
 
 #include <ranges>
 #include <utility>
@@ -11,7 +12,9 @@ namespace {
 class Bag {
  public:
   Bag(const Table& table, const Images& images)
-      : table_(table), rows_(images.cells(), identity_columns(table.source)), keys_(images.cells(), table.source.key) {}
+      : table_(table),
+        rows_(images.cells(), identity_columns(table.source)),
+        keys_(images.cells(), table.source.key) {}
 
   // History takes a transaction's net effect, so a row that goes and comes back makes no version.
   void apply_transaction(std::span<const Change> changes) {
@@ -35,7 +38,8 @@ class Bag {
   void apply_change(const Change& change) {
     if (change.before != no_row) {
       end(copies_[find(change.before)], change.transaction);
-      if (table_.mode == Mode::soft_delete && (change.after == no_row || !keys_.same(change.before, change.after))) {
+      if (table_.mode == Mode::soft_delete &&
+          (change.after == no_row || !keys_.same(change.before, change.after))) {
         push({.image = change.before, .from = change.transaction, .op = Op::remove}, no_row);
       }
     }
@@ -73,7 +77,8 @@ class Bag {
 
   void end(Copies& copies, std::int32_t transaction) {
     if (copies.newest == no_row) {
-      push({.image = copies.image, .from = transaction, .ends = ++copies.stored_ended, .adds = false}, no_row);
+      push({.image = copies.image, .from = transaction, .ends = ++copies.stored_ended, .adds = false},
+           no_row);
       return;
     }
     Entry& entry = entries_[std::exchange(copies.newest, older_copies_[copies.newest])];
@@ -94,8 +99,11 @@ class Bag {
 Draft draft_by_whole_row(const Table& table, const Images& images, std::span<const Change> changes) {
   Bag bag(table, images);
   if (table.mode == Mode::history) {
-    const auto same_transaction = [](const Change& left, const Change& right) { return left.transaction == right.transaction; };
-    for (const auto transaction : changes | std::views::chunk_by(same_transaction)) bag.apply_transaction(transaction);
+    const auto same_transaction = [](const Change& left, const Change& right) {
+      return left.transaction == right.transaction;
+    };
+    for (const auto transaction : changes | std::views::chunk_by(same_transaction))
+      bag.apply_transaction(transaction);
   } else {
     for (const Change& change : changes) bag.apply_change(change);
   }

@@ -10,7 +10,9 @@ namespace varve {
 ColumnCells::ColumnCells(const arrow::ArrayData& data) : offset_(data.offset) {
   if (data.MayHaveNulls()) validity_ = data.buffers[0]->data();
   switch (data.type->id()) {
-    case arrow::Type::BOOL: bits_ = data.GetValues<std::uint8_t>(1, 0); break;
+    case arrow::Type::BOOL:
+      bits_ = data.GetValues<std::uint8_t>(1, 0);
+      break;
     case arrow::Type::LIST:
       offsets_ = data.GetValues<std::int32_t>(1);
       elements_ = std::make_unique<ColumnCells>(*data.child_data[0]);
@@ -62,13 +64,15 @@ std::size_t ColumnCells::hash(std::int32_t row) const {
 std::size_t ColumnCells::size(std::int32_t row) const {
   if (!elements_) return bytes(row).size();
   std::size_t total = 0;
-  for (std::int32_t index = offsets_[row]; index < offsets_[row + 1]; ++index) total += elements_->size(index);
+  for (std::int32_t index = offsets_[row]; index < offsets_[row + 1]; ++index)
+    total += elements_->size(index);
   return total;
 }
 
 bool RowGroups::RowEqual::operator()(const Row& left, const Row& right) const {
-  return left.hash == right.hash &&
-         std::ranges::all_of(columns, [&](const ColumnCells* cells) { return cells->equal(left.index, right.index); });
+  return left.hash == right.hash && std::ranges::all_of(columns, [&](const ColumnCells* cells) {
+           return cells->equal(left.index, right.index);
+         });
 }
 
 RowGroups::RowGroups(const std::vector<ColumnCells>& cells, const std::vector<int>& columns) {

@@ -21,8 +21,8 @@ struct Entry {
   std::int32_t to = still_open;
   std::int32_t ends = 0;
   bool adds = true;
-  Op op = Op::insert;       // What the log mode writes; for soft deletes, `remove` marks the row.
-  bool key_only = false;    // Its other cells come from the stored row, if there is one.
+  Op op = Op::insert;     // What the log mode writes; for soft deletes, `remove` marks the row.
+  bool key_only = false;  // Its other cells come from the stored row, if there is one.
 };
 
 // What a mode's rules make of a run of changes that holds no truncate, unless the mode is log.

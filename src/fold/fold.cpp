@@ -13,19 +13,23 @@ namespace {
 Plan empty_plan(const Table& table) {
   const bool by_key = table.source.identity == Identity::key;
   switch (table.mode) {
-    case Mode::mirror: return {};
-    case Mode::history: return {.scope = Plan::Scope::current, .ending = Plan::Ending::close};
+    case Mode::mirror:
+      return {};
+    case Mode::history:
+      return {.scope = Plan::Scope::current, .ending = Plan::Ending::close};
     case Mode::soft_delete:
       return {.scope = by_key ? Plan::Scope::all : Plan::Scope::undeleted,
               .drops_stale_deletions = !by_key && !table.source.key.empty()};
-    case Mode::log: return {.scope = Plan::Scope::last_logged};
+    case Mode::log:
+      return {.scope = Plan::Scope::last_logged};
   }
   std::unreachable();
 }
 
 Plan truncation(const Table& table, Instant time) {
   Plan plan = empty_plan(table);
-  if (table.mode == Mode::soft_delete) plan = {.scope = Plan::Scope::undeleted, .ending = Plan::Ending::mark_deleted};
+  if (table.mode == Mode::soft_delete)
+    plan = {.scope = Plan::Scope::undeleted, .ending = Plan::Ending::mark_deleted};
   plan.truncated_at = time;
   return plan;
 }
@@ -43,7 +47,8 @@ void count(Counts& counts, std::span<const Change> changes) {
 
 }  // namespace
 
-void fold(Table& table, const Batch& batch, const TableChanges& changes, const std::function<void(const Plan&)>& apply) {
+void fold(Table& table, const Batch& batch, const TableChanges& changes,
+          const std::function<void(const Plan&)>& apply) {
   Images images(changes);
   std::span<const Change> rest = changes.changes;
   std::int32_t begun = batch.continues ? 0 : -1;  // The last transaction that an earlier plan had a part of.
@@ -53,7 +58,8 @@ void fold(Table& table, const Batch& batch, const TableChanges& changes, const s
     const Instant time = batch.transactions[transaction].time;
     const bool continues = table.mode == Mode::history && transaction == begun;
     const auto next_plan = std::ranges::find_if(rest, [&](const Change& change) {
-      return (change.op == Op::truncate && table.mode != Mode::log) || (continues && change.transaction != transaction);
+      return (change.op == Op::truncate && table.mode != Mode::log) ||
+             (continues && change.transaction != transaction);
     });
 
     const bool truncates = next_plan == rest.begin();
@@ -74,8 +80,8 @@ void fold(Table& table, const Batch& batch, const TableChanges& changes, const s
   count(table.counts, changes.changes);
 }
 
-std::shared_ptr<arrow::RecordBatch> fold_loaded(const Table& table, const arrow::RecordBatch& rows, Instant time,
-                                                std::int64_t first_seq) {
+std::shared_ptr<arrow::RecordBatch> fold_loaded(const Table& table, const arrow::RecordBatch& rows,
+                                                Instant time, std::int64_t first_seq) {
   const std::array load{Transaction{.time = time}};
   const std::vector<Entry> entries(rows.num_rows());
   auto values = rows.columns();

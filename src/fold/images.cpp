@@ -18,7 +18,8 @@ Images::Images(const TableChanges& changes) : changes_(changes), holders_(change
 
 std::span<const UnchangedCell> Images::unchanged(std::int32_t row) const {
   if (first_unchanged_.empty() || row == no_row) return {};
-  return std::span(changes_.unchanged).subspan(first_unchanged_[row], first_unchanged_[row + 1] - first_unchanged_[row]);
+  return std::span(changes_.unchanged)
+      .subspan(first_unchanged_[row], first_unchanged_[row + 1] - first_unchanged_[row]);
 }
 
 std::size_t Images::inherit(const Change& update, std::int32_t previous) {
@@ -50,7 +51,8 @@ Images::Likeness Images::compare(std::int32_t left, std::int32_t right) const {
     const std::int32_t left_holder = holder(left, column);
     const std::int32_t right_holder = holder(right, column);
     if (left_holder != no_row && right_holder != no_row) {
-      if (left_holder != right_holder && !cells_[column].equal(left_holder, right_holder)) return Likeness::different;
+      if (left_holder != right_holder && !cells_[column].equal(left_holder, right_holder))
+        return Likeness::different;
     } else if (left_holder != right_holder || lenders_[left] != lenders_[right]) {
       likeness = Likeness::unknown;
     }

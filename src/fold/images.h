@@ -22,8 +22,8 @@ class Images {
   [[nodiscard]] bool any_unchanged() const { return !changes_.unchanged.empty(); }
   [[nodiscard]] std::span<const UnchangedCell> unchanged(std::int32_t row) const;
 
-  // Traces the unchanged cells of an update's image: to `previous`, the row's last image in this plan, or with none to the
-  // stored row. Returns how many bytes the image takes over from others.
+  // Traces the unchanged cells of an update's image: to `previous`, the row's last image in this plan, or
+  // with none to the stored row. Returns how many bytes the image takes over from others.
   std::size_t inherit(const Change& update, std::int32_t previous);
 
   // The image that holds the cell's value; `no_row` if only the stored row does.
@@ -37,9 +37,10 @@ class Images {
  private:
   const TableChanges& changes_;
   std::vector<ColumnCells> cells_;
-  std::vector<std::int32_t> first_unchanged_;  // By row: an index into `changes_.unchanged`. Empty if that is.
-  std::vector<std::int32_t> holders_;          // Beside `changes_.unchanged`.
-  std::vector<std::int32_t> lenders_;          // By row.
+  std::vector<std::int32_t>
+      first_unchanged_;                // By row: an index into `changes_.unchanged`. Empty if that is.
+  std::vector<std::int32_t> holders_;  // Beside `changes_.unchanged`.
+  std::vector<std::int32_t> lenders_;  // By row.
 };
 
 }  // namespace varve

@@ -15,14 +15,16 @@ namespace varve {
 class KeyTracker {
  public:
   struct Key {
-    std::int32_t image = no_row;   // The last row it had in the run; with `key_only`, just an image with the key.
+    std::int32_t image =
+        no_row;  // The last row it had in the run; with `key_only`, just an image with the key.
     std::int32_t transaction = 0;  // Of its last change.
     bool live = false;
     bool key_only = false;
     bool maybe_stored = false;  // False if its first change proves that the source had no such row.
   };
 
-  KeyTracker(const SourceTable& table, Images& images) : images_(images), groups_(images.cells(), table.key) {}
+  KeyTracker(const SourceTable& table, Images& images)
+      : images_(images), groups_(images.cells(), table.key) {}
 
   // Calls `touched` with the index in `keys()` of each key that the change is about.
   template <class Touched>
@@ -48,14 +50,15 @@ class KeyTracker {
 
   [[nodiscard]] const std::vector<Key>& keys() const { return keys_; }
 
-  // Many small updates of one row with a long value would each get a copy of it. The next plan has them copied within
-  // the destination instead.
+  // Many small updates of one row with a long value would each get a copy of it. The next plan has them
+  // copied within the destination instead.
   [[nodiscard]] bool full() const { return copied_bytes_ > (32U << 20U); }
 
  private:
   std::size_t find(std::int32_t image, bool maybe_stored) {
     const std::size_t key = groups_.of(image);
-    if (key == keys_.size()) keys_.push_back({.image = image, .key_only = true, .maybe_stored = maybe_stored});
+    if (key == keys_.size())
+      keys_.push_back({.image = image, .key_only = true, .maybe_stored = maybe_stored});
     return key;
   }
 

@@ -33,8 +33,9 @@ auto column_of(Builder builder, std::span<const Entry> entries, Value value) {
 
 template <class Value>
 auto instants(std::span<const Entry> entries, Value value) {
-  return column_of(arrow::TimestampBuilder(arrow_type({.kind = TypeKind::timestamp_tz}), arrow::default_memory_pool()),
-                   entries, [&](const Entry& entry) { return std::optional(value(entry)).transform(micros); });
+  return column_of(
+      arrow::TimestampBuilder(arrow_type({.kind = TypeKind::timestamp_tz}), arrow::default_memory_pool()),
+      entries, [&](const Entry& entry) { return std::optional(value(entry)).transform(micros); });
 }
 
 // Row numbers to take, with NULL for `no_row`.
@@ -50,7 +51,8 @@ std::shared_ptr<arrow::Array> take(const arrow::Array& values, const arrow::Arra
   return must(arrow::compute::Take(values, rows, arrow::compute::TakeOptions::NoBoundsCheck()));
 }
 
-std::optional<Plan::Fill> stored_cells(const Table& table, const Images& images, std::span<const Entry> entries) {
+std::optional<Plan::Fill> stored_cells(const Table& table, const Images& images,
+                                       std::span<const Entry> entries) {
   const auto& key = table.source.key;
   std::set<int> columns;
   for (const Entry& entry : entries) {
@@ -66,7 +68,8 @@ std::optional<Plan::Fill> stored_cells(const Table& table, const Images& images,
   if (columns.empty()) return std::nullopt;
 
   const auto borrows = [&](const Entry& entry) {
-    return entry.adds && !entry.key_only && std::ranges::any_of(images.unchanged(entry.image), [&](const UnchangedCell& cell) {
+    return entry.adds && !entry.key_only &&
+           std::ranges::any_of(images.unchanged(entry.image), [&](const UnchangedCell& cell) {
              return images.holder(cell.row, cell.column) == no_row;
            });
   };
@@ -78,12 +81,14 @@ std::optional<Plan::Fill> stored_cells(const Table& table, const Images& images,
   arrow::ArrayVector key_values;
   for (const auto& part : keys->columns()) key_values.push_back(take(*part, *lenders));
 
-  Plan::Fill fill{.keys = arrow::RecordBatch::Make(keys->schema(), std::ssize(entries), std::move(key_values)),
-                  .required = column_of(arrow::BooleanBuilder(), entries, borrows),
-                  .columns = {columns.begin(), columns.end()}};
+  Plan::Fill fill{
+      .keys = arrow::RecordBatch::Make(keys->schema(), std::ssize(entries), std::move(key_values)),
+      .required = column_of(arrow::BooleanBuilder(), entries, borrows),
+      .columns = {columns.begin(), columns.end()}};
   for (const int column : columns) {
     fill.wanted.push_back(column_of(arrow::BooleanBuilder(), entries, [&](const Entry& entry) {
-      return entry.key_only || (entry.adds && entry.image != no_row && images.holder(entry.image, column) == no_row);
+      return entry.key_only ||
+             (entry.adds && entry.image != no_row && images.holder(entry.image, column) == no_row);
     }));
   }
   return fill;
@@ -95,23 +100,29 @@ arrow::ArrayVector added_values(const Table& table, std::span<const Transaction>
                                 std::span<const Entry> entries, std::int64_t first_seq) {
   const auto start = [&](const Entry& entry) { return transactions[entry.from].time; };
   switch (table.mode) {
-    case Mode::mirror: return {};
+    case Mode::mirror:
+      return {};
     case Mode::history: {
       const auto names = history_columns(table.preset);
       arrow::ArrayVector values{instants(entries, start), instants(entries, [&](const Entry& entry) {
-                                  return entry.to == still_open ? names.open_end : transactions[entry.to].time;
+                                  return entry.to == still_open ? names.open_end
+                                                                : transactions[entry.to].time;
                                 })};
       if (!names.is_current.empty()) {
-        values.push_back(column_of(arrow::BooleanBuilder(), entries, [](const Entry& entry) { return entry.to == still_open; }));
+        values.push_back(column_of(arrow::BooleanBuilder(), entries,
+                                   [](const Entry& entry) { return entry.to == still_open; }));
       }
       return values;
     }
     case Mode::soft_delete:
-      return {column_of(arrow::BooleanBuilder(), entries, [](const Entry& entry) { return entry.op == Op::remove; }),
+      return {column_of(arrow::BooleanBuilder(), entries,
+                        [](const Entry& entry) { return entry.op == Op::remove; }),
               instants(entries, start)};
     case Mode::log:
       return {column_of(arrow::StringBuilder(), entries,
-                        [](const Entry& entry) { return std::string_view("IUDT").substr(std::to_underlying(entry.op), 1); }),
+                        [](const Entry& entry) {
+                          return std::string_view("IUDT").substr(std::to_underlying(entry.op), 1);
+                        }),
               instants(entries, start),
               column_of(arrow::Int64Builder(), entries, [&](const Entry&) { return first_seq++; }),
               column_of(arrow::StringBuilder(), entries, [&](const Entry& entry) {
@@ -131,12 +142,17 @@ void lay_out(const Table& table, const Images& images, std::span<const Transacti
   const auto own_rows = rows_to_take(entries, [](const Entry& entry) { return entry.image; });
   arrow::ArrayVector values;
   for (int column = 0; column < images.rows().num_columns(); ++column) {
-    const auto holder = [&](const Entry& entry) { return entry.adds ? images.holder(entry.image, column) : no_row; };
-    values.push_back(take(*images.rows().column(column), inherited.contains(column) ? *rows_to_take(entries, holder) : *own_rows));
+    const auto holder = [&](const Entry& entry) {
+      return entry.adds ? images.holder(entry.image, column) : no_row;
+    };
+    values.push_back(take(*images.rows().column(column),
+                          inherited.contains(column) ? *rows_to_take(entries, holder) : *own_rows));
   }
-  std::ranges::move(added_values(table, transactions, entries, table.last_seq + 1), std::back_inserter(values));
+  std::ranges::move(added_values(table, transactions, entries, table.last_seq + 1),
+                    std::back_inserter(values));
 
-  plan.rows = arrow::RecordBatch::Make(arrow_schema(stored_columns(table)), std::ssize(entries), std::move(values));
+  plan.rows =
+      arrow::RecordBatch::Make(arrow_schema(stored_columns(table)), std::ssize(entries), std::move(values));
   plan.adds = column_of(arrow::BooleanBuilder(), entries, [](const Entry& entry) { return entry.adds; });
   plan.ends = column_of(arrow::Int32Builder(), entries, [](const Entry& entry) { return entry.ends; });
   plan.any_ends = std::ranges::any_of(entries, [](const Entry& entry) { return entry.ends > 0; });

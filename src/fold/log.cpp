@@ -20,7 +20,8 @@ Draft draft_log(const Table& table, Images& images, std::span<const Change> chan
 
     if (change.op == Op::remove) {
       log(Op::remove, change.before);
-    } else if (change.before != no_row && (table.source.key.empty() || !keys.same(change.before, change.after))) {
+    } else if (change.before != no_row &&
+               (table.source.key.empty() || !keys.same(change.before, change.after))) {
       // One row could not say both which row went and which came.
       log(Op::remove, change.before);
       log(Op::insert, change.after);

@@ -42,7 +42,8 @@ class FirstLoad {
         ledger_(ledger),
         snapshot_(snapshot),
         pipeline_{.name = ledger.state.name, .id = ledger.state.id},
-        readers_(route.settings.readers.value_or(std::clamp<int>(static_cast<int>(std::thread::hardware_concurrency()), 2, 4))),
+        readers_(route.settings.readers.value_or(
+            std::clamp<int>(static_cast<int>(std::thread::hardware_concurrency()), 2, 4))),
         time_(ledger.state.clock) {
     for (const Table& table : ledger.state.tables) {
       if (table.state != TableState::loading) continue;
@@ -64,7 +65,8 @@ class FirstLoad {
         Table& table = table_with_id(ledger_.state, need.table_id);
         ledger_.widen(table, need.column_index, need.type, need.what());
         ledger_.commit();
-        std::ranges::find(loads_, table.id, [](const TableLoad& load) { return load.table.id; })->table = table;
+        std::ranges::find(loads_, table.id, [](const TableLoad& load) { return load.table.id; })->table =
+            table;
       }
     }
   }
@@ -74,7 +76,8 @@ class FirstLoad {
     failure_ = nullptr;
     std::vector<std::jthread> threads;
     running_ = std::min<std::size_t>(readers_, pieces_.size());
-    for (std::size_t left = running_; left > 0; --left) threads.emplace_back([this](const std::stop_token& stop) { work(stop); });
+    for (std::size_t left = running_; left > 0; --left)
+      threads.emplace_back([this](const std::stop_token& stop) { work(stop); });
 
     for (bool done = false; !done;) {
       {
@@ -136,7 +139,8 @@ class FirstLoad {
           whole.push_back(&load);
         } else if (load.rows_read > 0) {
           route_.observer.loading({load.table.source.name.display(), load.rows_read,
-                                   static_cast<double>(load.bytes_done) / static_cast<double>(std::max<std::int64_t>(load.bytes, 1))});
+                                   static_cast<double>(load.bytes_done) /
+                                       static_cast<double>(std::max<std::int64_t>(load.bytes, 1))});
         }
       }
     }
@@ -146,7 +150,8 @@ class FirstLoad {
     if (route_.source.verify(ledger_.state)) ledger_.changed_all();
     for (TableLoad* load : whole) finish(*load);
     ledger_.commit();
-    for (const TableLoad* load : whole) route_.observer.loading({load->table.source.name.display(), load->rows, 1, true});
+    for (const TableLoad* load : whole)
+      route_.observer.loading({load->table.source.name.display(), load->rows, 1, true});
   }
 
   void finish(TableLoad& load) {
@@ -160,8 +165,9 @@ class FirstLoad {
     table.counts.loaded = load.rows;
     ledger_.write().finish_load(table);
     ledger_.record("load", table,
-                   kind == Load::changes ? std::format("changes only, from {}", format_instant(time_))
-                                         : std::format("{} rows, as of {}", load.rows, format_instant(time_)));
+                   kind == Load::changes
+                       ? std::format("changes only, from {}", format_instant(time_))
+                       : std::format("{} rows, as of {}", load.rows, format_instant(time_)));
     load.finished = true;
   }
 

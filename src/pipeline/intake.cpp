@@ -9,7 +9,10 @@ namespace varve {
 using namespace std::chrono_literals;
 
 Intake::Intake(const Open& open, Position durable, std::size_t budget)
-    : stream_(open(stop_.get_token())), budget_(budget), durable_(std::move(durable)), reader_([this] { read(); }) {}
+    : stream_(open(stop_.get_token())),
+      budget_(budget),
+      durable_(std::move(durable)),
+      reader_([this] { read(); }) {}
 
 Intake::~Intake() {
   stop_.request_stop();
@@ -44,17 +47,20 @@ void Intake::read() {
 }
 
 std::size_t Intake::takeable() const {
-  const auto last_whole = std::find_if(batches_.rbegin(), batches_.rend(), [](const Batch& batch) { return !batch.unfinished; });
+  const auto last_whole =
+      std::find_if(batches_.rbegin(), batches_.rend(), [](const Batch& batch) { return !batch.unfinished; });
   if (last_whole == batches_.rend()) return bytes_ >= budget_ && !failure_ ? batches_.size() : 0;
   return batches_.rend() - last_whole;
 }
 
-std::optional<Batch> Intake::take(std::chrono::steady_clock::time_point due, std::chrono::steady_clock::time_point deadline,
+std::optional<Batch> Intake::take(std::chrono::steady_clock::time_point due,
+                                  std::chrono::steady_clock::time_point deadline,
                                   const std::stop_token& stop) {
   std::vector<Batch> taken;
   {
     std::unique_lock lock(mutex_);
-    const bool pressing = changed_.wait_until(lock, stop, std::min(due, deadline), [this] { return ended_ || bytes_ >= budget_; });
+    const bool pressing = changed_.wait_until(lock, stop, std::min(due, deadline),
+                                              [this] { return ended_ || bytes_ >= budget_; });
     if (!pressing && due > deadline) return std::nullopt;
     changed_.wait_until(lock, stop, deadline, [this] { return ended_ || takeable() > 0; });
     throw_if_stopped(stop);

@@ -28,11 +28,11 @@ class Intake {
   Intake& operator=(const Intake&) = delete;
   ~Intake();
 
-  // All that has been read, as one batch, once the budget is full, the stream has ended, or `due` has come. It ends
-  // between transactions, unless a single one fills the budget. Returns nothing if there is none by `deadline`.
-  // The stream's failure is thrown after the last whole transaction before it.
-  std::optional<Batch> take(std::chrono::steady_clock::time_point due, std::chrono::steady_clock::time_point deadline,
-                            const std::stop_token& stop);
+  // All that has been read, as one batch, once the budget is full, the stream has ended, or `due` has come.
+  // It ends between transactions, unless a single one fills the budget. Returns nothing if there is none by
+  // `deadline`. The stream's failure is thrown after the last whole transaction before it.
+  std::optional<Batch> take(std::chrono::steady_clock::time_point due,
+                            std::chrono::steady_clock::time_point deadline, const std::stop_token& stop);
   [[nodiscard]] bool exhausted();
 
   void acknowledge(Position durable);

@@ -29,7 +29,8 @@ void Ledger::widen(Table& table, std::size_t column, const Type& wider, const st
   write().widen(table, column, wider);
   Column& widened = table.source.columns.at(column);
   record("widen", table,
-         std::format("column {} went from {} to {}: {}", widened.source_name, type_name(widened.type), type_name(wider), reason));
+         std::format("column {} went from {} to {}: {}", widened.source_name, type_name(widened.type),
+                     type_name(wider), reason));
   widened.type = wider;
 }
 

@@ -12,8 +12,8 @@
 
 namespace varve {
 
-// A pipeline's state in memory, and the one way to commit it. After an exception, what is here may be ahead of what is
-// stored: drop the ledger and read the state again.
+// A pipeline's state in memory, and the one way to commit it. After an exception, what is here may be ahead
+// of what is stored: drop the ledger and read the state again.
 class Ledger {
  public:
   using Committed = std::function<void(const PipelineState&)>;

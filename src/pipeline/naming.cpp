@@ -22,15 +22,19 @@ std::string first_free(const std::string& wanted, Claim claim) {
 
 }  // namespace
 
-Namer::Namer(NameRules rules, const std::vector<TableName>& existing, const std::vector<PipelineState>& others,
-             const PipelineState& state, std::string source_default_schema)
-    : rules_(std::move(rules)), choices_(state.choices), source_default_schema_(std::move(source_default_schema)) {
+Namer::Namer(NameRules rules, const std::vector<TableName>& existing,
+             const std::vector<PipelineState>& others, const PipelineState& state,
+             std::string source_default_schema)
+    : rules_(std::move(rules)),
+      choices_(state.choices),
+      source_default_schema_(std::move(source_default_schema)) {
   for (const TableName& name : existing) existing_.insert(folded(name));
   for (const PipelineState& other : others) {
     for (const Table& table : other.tables) {
       if (table.state == TableState::removed && !exists(table.target)) continue;
       other_pipelines_[folded(table.target)] = other.name;
-      if (!table.current_view.empty()) other_pipelines_[folded(TableName{table.target.schema, table.current_view})] = other.name;
+      if (!table.current_view.empty())
+        other_pipelines_[folded(TableName{table.target.schema, table.current_view})] = other.name;
     }
   }
 }
@@ -49,7 +53,8 @@ TableName Namer::wanted_name(const TableName& source) const {
   if (source.schema == source_default_schema_) {
     name.schema = choices_.schema.empty() ? rules_.default_schema : choices_.schema;
   } else if (!choices_.schema.empty() && other_pipelines_.contains(folded(name))) {
-    name.schema = choices_.schema + "_" + source.schema;  // So that --schema parts two pipelines in every schema.
+    name.schema =
+        choices_.schema + "_" + source.schema;  // So that --schema parts two pipelines in every schema.
   }
   name.schema = first_free(name.schema, [&](const std::string& schema) {
     return !std::ranges::contains(rules_.reserved_schemas, folded(schema));
@@ -63,7 +68,8 @@ void Namer::name_columns(Table& table) const {
   const auto claim = [&](const std::string& name) { return taken.insert(folded(name)).second; };
 
   // Every name that can stay does, before any other takes a number.
-  for (Column& column : table.source.columns) column.name = claim(column.source_name) ? column.source_name : "";
+  for (Column& column : table.source.columns)
+    column.name = claim(column.source_name) ? column.source_name : "";
   for (Column& column : table.source.columns) {
     if (column.name.empty()) column.name = first_free(column.source_name, claim);
   }
@@ -71,9 +77,10 @@ void Namer::name_columns(Table& table) const {
 
 TableName Namer::pair_up(Table& table) {
   const TableName second{table.target.schema,
-                         first_free(std::format("{}_{}", table.target.name, name_of(choices_.suffix)), [&](const std::string& name) {
-                           return own_.insert(folded(TableName{table.target.schema, name})).second;
-                         })};
+                         first_free(std::format("{}_{}", table.target.name, name_of(choices_.suffix)),
+                                    [&](const std::string& name) {
+                                      return own_.insert(folded(TableName{table.target.schema, name})).second;
+                                    })};
   table.current_view = second.name;
   if (choices_.suffix == HistorySuffix::history) std::swap(table.current_view, table.target.name);
   return second;
@@ -82,14 +89,17 @@ TableName Namer::pair_up(Table& table) {
 void Namer::check_free(const Table& table, const TableName& name, std::vector<Finding>& findings) const {
   const auto source = table.source.name.display();
   if (const auto other = other_pipelines_.find(folded(name)); other != other_pipelines_.end()) {
-    findings.push_back({.message = std::format("table {} would land in {}, which belongs to pipeline {}", source,
-                                               name.display(), other->second),
+    findings.push_back({.message = std::format("table {} would land in {}, which belongs to pipeline {}",
+                                               source, name.display(), other->second),
                         .remedy = "Give this pipeline a schema of its own with --schema NAME."});
   } else if (exists(name)) {
-    findings.push_back({.message = std::format("table {} would land in {}, which already exists; Varve never overwrites "
-                                               "a table that it did not create", source, name.display()),
-                        .remedy = std::format("Rename that table or view, choose another place with --schema NAME, or "
-                                              "leave this one out with --exclude {}.", shell_word(source))});
+    findings.push_back(
+        {.message = std::format("table {} would land in {}, which already exists; Varve never overwrites "
+                                "a table that it did not create",
+                                source, name.display()),
+         .remedy = std::format("Rename that table or view, choose another place with --schema NAME, or "
+                               "leave this one out with --exclude {}.",
+                               shell_word(source))});
   }
 }
 
@@ -117,7 +127,9 @@ void Namer::name_new(const std::vector<Table*>& tables, std::vector<Finding>& fi
 void Namer::name_history(Table& table, std::vector<Finding>& findings) {
   check_free(table, pair_up(table), findings);
   for (const Column& added : added_columns(table)) {
-    if (std::ranges::none_of(table.columns(), [&](const Column& column) { return folded(column.name) == added.name; })) continue;
+    if (std::ranges::none_of(table.columns(),
+                             [&](const Column& column) { return folded(column.name) == added.name; }))
+      continue;
     findings.push_back({.message = std::format("table {} has a column {}, which history needs for itself",
                                                table.source.name.display(), added.name),
                         .remedy = "Choose other names for the history columns with --preset."});

@@ -11,8 +11,8 @@
 
 namespace varve {
 
-// Gives tables and columns their destination names, one to one. Within a pipeline, a name that is taken gets `_2`, `_3`
-// and so on. A name that someone else holds is a problem for the user to settle.
+// Gives tables and columns their destination names, one to one. Within a pipeline, a name that is taken gets
+// `_2`, `_3` and so on. A name that someone else holds is a problem for the user to settle.
 class Namer {
  public:
   Namer(NameRules rules, const std::vector<TableName>& existing, const std::vector<PipelineState>& others,
@@ -28,7 +28,9 @@ class Namer {
 
  private:
   [[nodiscard]] std::string folded(const std::string& name) const;
-  [[nodiscard]] TableName folded(const TableName& name) const { return {folded(name.schema), folded(name.name)}; }
+  [[nodiscard]] TableName folded(const TableName& name) const {
+    return {folded(name.schema), folded(name.name)};
+  }
   [[nodiscard]] TableName wanted_name(const TableName& source) const;
   void name_columns(Table& table) const;
   // Returns the second name of the table's history pair.

@@ -75,7 +75,8 @@ SyncSummary totals(const PipelineState& state) {
   SyncSummary sum;
   for (const Table& table : state.tables) {
     sum.rows_loaded += table.counts.loaded;
-    sum.changes += table.counts.inserts + table.counts.updates + table.counts.deletes + table.counts.truncates;
+    sum.changes +=
+        table.counts.inserts + table.counts.updates + table.counts.deletes + table.counts.truncates;
   }
   return sum;
 }
@@ -100,10 +101,12 @@ class Sync {
 
  private:
   void run() {
-    const Proposal proposal = before_ ? propose(route_, route_.destination.pipelines(), route_.destination.existing_tables())
-                                      : first_proposal(route_);
+    const Proposal proposal =
+        before_ ? propose(route_, route_.destination.pipelines(), route_.destination.existing_tables())
+                : first_proposal(route_);
     approve(proposal);
-    Ledger ledger(route_.destination, proposal.state, [this](const PipelineState& state) { summarise(state); });
+    Ledger ledger(route_.destination, proposal.state,
+                  [this](const PipelineState& state) { summarise(state); });
     PipelineState& state = ledger.state;
     if (!before_) before_ = totals(state);
     summarise(state);
@@ -112,14 +115,16 @@ class Sync {
 
     if (state.choices.load == Load::initial) {
       if (any_table(state, TableState::loading)) return load(ledger, SnapshotUse::alone);
-      return route_.observer.note("every chosen table is loaded already, and an initial-only pipeline does not read changes",
-                                  "For a newer copy, sync into another destination, or with a new --name and --schema.");
+      return route_.observer.note(
+          "every chosen table is loaded already, and an initial-only pipeline does not read changes",
+          "For a newer copy, sync into another destination, or with a new --name and --schema.");
     }
     route_.source.capture(state);
     summary.hold = route_.source.describe_hold(state);
     failpoint("captured");
     if (any_table(state, TableState::loading)) {
-      load(ledger, any_table(state, TableState::streaming) ? SnapshotUse::joins_stream : SnapshotUse::starts_stream);
+      load(ledger,
+           any_table(state, TableState::streaming) ? SnapshotUse::joins_stream : SnapshotUse::starts_stream);
     }
     if (options_.follow) return stream_changes(route_, ledger, std::nullopt);
     catch_up(ledger);
@@ -127,7 +132,8 @@ class Sync {
 
   void approve(const Proposal& proposal) const {
     if (options_.follow && proposal.state.choices.load == Load::initial) {
-      throw Error(ErrorKind::usage, std::format("pipeline {} is initial-only, so there is nothing to follow", proposal.state.name));
+      throw Error(ErrorKind::usage, std::format("pipeline {} is initial-only, so there is nothing to follow",
+                                                proposal.state.name));
     }
     std::vector<Finding> problems;
     std::ranges::copy_if(proposal.findings, std::back_inserter(problems),
@@ -137,9 +143,11 @@ class Sync {
     if (!proposal.leaving.empty() && !options_.confirmed) {
       std::string names;
       for (const Table& table : proposal.state.tables) {
-        if (std::ranges::contains(proposal.leaving, table.id)) names += (names.empty() ? "" : ", ") + table.source.name.display();
+        if (std::ranges::contains(proposal.leaving, table.id))
+          names += (names.empty() ? "" : ", ") + table.source.name.display();
       }
-      throw Error(ErrorKind::usage, "these tables would leave the pipeline, and their later changes be lost to it: " + names,
+      throw Error(ErrorKind::usage,
+                  "these tables would leave the pipeline, and their later changes be lost to it: " + names,
                   "Add --yes to go ahead; their copies stay.");
     }
     if (before_ || !any_table(proposal.state, TableState::loading)) return;
@@ -151,7 +159,8 @@ class Sync {
   void load(Ledger& ledger, SnapshotUse use) const {
     const auto snapshot = route_.source.snapshot(ledger.state, use);
     failpoint("snapshot-taken");
-    if (use == SnapshotUse::joins_stream) stream_changes(route_, ledger, Head{snapshot->position(), snapshot->time()});
+    if (use == SnapshotUse::joins_stream)
+      stream_changes(route_, ledger, Head{snapshot->position(), snapshot->time()});
     load_tables(route_, ledger, *snapshot);
   }
 
@@ -168,13 +177,16 @@ class Sync {
     Table& table = table_with_id(ledger.state, need.table_id);
     ledger.widen(table, need.column_index, need.type, need.what());
     ledger.commit();
-    route_.observer.note(std::format("table {}: column {} is now {}: {}", table.source.name.display(),
-                                     table.columns()[need.column_index].source_name, type_name(need.type), need.what()), "");
+    route_.observer.note(
+        std::format("table {}: column {} is now {}: {}", table.source.name.display(),
+                    table.columns()[need.column_index].source_name, type_name(need.type), need.what()),
+        "");
   }
 
   void summarise(const PipelineState& state) {
     const SyncSummary sum = totals(state);
-    summary.tables = std::ranges::count_if(state.tables, [](const Table& table) { return table.state != TableState::removed; });
+    summary.tables = std::ranges::count_if(
+        state.tables, [](const Table& table) { return table.state != TableState::removed; });
     summary.rows_loaded = sum.rows_loaded - before_->rows_loaded;
     summary.changes = sum.changes - before_->changes;
   }
@@ -194,9 +206,11 @@ std::string pipeline_name(const Settings& settings, const Source& source) {
 CheckReport check_pipeline(const Route& route) {
   Proposal proposal = with_retries(route, false, [&] { return first_proposal(route); });
   for (const int id : proposal.leaving) {
-    proposal.findings.push_back({.level = Finding::Level::note,
-                                 .message = std::format("table {} would leave the pipeline", table_with_id(proposal.state, id).source.name.display()),
-                                 .remedy = "sync needs --yes for that."});
+    proposal.findings.push_back(
+        {.level = Finding::Level::note,
+         .message = std::format("table {} would leave the pipeline",
+                                table_with_id(proposal.state, id).source.name.display()),
+         .remedy = "sync needs --yes for that."});
   }
   std::erase_if(proposal.state.tables, [](const Table& table) { return table.state == TableState::removed; });
   return {std::move(proposal.state.tables), std::move(proposal.findings)};
@@ -216,8 +230,11 @@ SyncSummary sync_pipeline(const Route& route, const SyncOptions& options) {
 std::vector<std::string> drop_pipeline(const Route& route) {
   auto stored = with_retries(route, false, [&] { return stored_pipeline(route); });
   if (!stored) {
-    throw Error(ErrorKind::needs_user, std::format("the destination has no pipeline {}", pipeline_name(route.settings, route.source)),
-                "`varve status` lists its pipelines; choose one with --name. `varve drop SOURCE` finds what lost ones left behind.");
+    throw Error(
+        ErrorKind::needs_user,
+        std::format("the destination has no pipeline {}", pipeline_name(route.settings, route.source)),
+        "`varve status` lists its pipelines; choose one with --name. `varve drop SOURCE` finds what lost "
+        "ones left behind.");
   }
   auto removed = route.source.release(stored->id);
 

@@ -17,12 +17,16 @@ std::string random_id() {
   return std::format("{:08x}{:08x}", random(), random());
 }
 
-bool is_live(const Table& table) { return table.state == TableState::streaming || table.state == TableState::loaded; }
+bool is_live(const Table& table) {
+  return table.state == TableState::streaming || table.state == TableState::loaded;
+}
 
 // Choices that shaped the tables which are there cannot change under them.
 void refuse_reshaping(const PipelineState& stored, const Choices& wanted) {
   const auto refuse = [&](std::string_view setting, const std::string& remedy) {
-    throw Error(ErrorKind::usage, std::format("pipeline {} already has tables, so its {} cannot change", stored.name, setting), remedy);
+    throw Error(ErrorKind::usage,
+                std::format("pipeline {} already has tables, so its {} cannot change", stored.name, setting),
+                remedy);
   };
   const std::string second = "To make a second copy, give it a --name and a --schema of its own.";
   const Choices& choices = stored.choices;
@@ -41,29 +45,35 @@ void refuse_unknown_names(const Settings& settings, const std::vector<SourceTabl
   for (const TableRule& rule : settings.tables.value_or(std::vector<TableRule>())) {
     const auto matching = [&](const SourceTable& table) { return matches(rule.pattern, table.name); };
     if (rule.include && std::ranges::none_of(offered, matching)) {
-      throw Error(ErrorKind::usage, std::format("no table of the source matches {}", shell_word(rule.pattern)),
-                  "Names are case-sensitive; write TABLE or SCHEMA.TABLE, with * and ? as wildcards. Views are not copied.");
+      throw Error(ErrorKind::usage,
+                  std::format("no table of the source matches {}", shell_word(rule.pattern)),
+                  "Names are case-sensitive; write TABLE or SCHEMA.TABLE, with * and ? as wildcards. Views "
+                  "are not copied.");
     }
     for (const std::string& name : rule.as_text) {
       if (std::ranges::none_of(offered, [&](const SourceTable& table) {
             return matching(table) && std::ranges::contains(table.columns, name, &Column::source_name);
           })) {
-        throw Error(ErrorKind::usage, std::format("as_text: {} has no column {}", shell_word(rule.pattern), name));
+        throw Error(ErrorKind::usage,
+                    std::format("as_text: {} has no column {}", shell_word(rule.pattern), name));
       }
     }
   }
   for (const std::string& entry : settings.as_text) {
     if (std::ranges::none_of(offered, [&](const SourceTable& table) {
-          return std::ranges::any_of(table.columns, [&](const Column& column) { return names_column(entry, table.name, column); });
+          return std::ranges::any_of(
+              table.columns, [&](const Column& column) { return names_column(entry, table.name, column); });
         })) {
-      throw Error(ErrorKind::usage, std::format("as_text: the source has no column {}", entry), "Write it as TABLE.COLUMN.");
+      throw Error(ErrorKind::usage, std::format("as_text: the source has no column {}", entry),
+                  "Write it as TABLE.COLUMN.");
     }
   }
 }
 
 class Proposer {
  public:
-  Proposer(Proposal& proposal, Namer namer) : proposal_(proposal), state_(proposal.state), namer_(std::move(namer)) {}
+  Proposer(Proposal& proposal, Namer namer)
+      : proposal_(proposal), state_(proposal.state), namer_(std::move(namer)) {}
 
   void review_stored_tables() {
     for (Table& table : std::exchange(state_.tables, {})) {
@@ -91,7 +101,8 @@ class Proposer {
       for (Column& column : source.columns) {
         if (kept_as_text(state_.choices, source.name, column)) column.type = {};
       }
-      state_.tables.push_back({.id = ++last_id, .source = std::move(source), .mode = *mode, .preset = state_.choices.preset});
+      state_.tables.push_back(
+          {.id = ++last_id, .source = std::move(source), .mode = *mode, .preset = state_.choices.preset});
     }
     std::vector<Table*> added;
     for (Table& table : state_.tables) {
@@ -109,28 +120,36 @@ class Proposer {
       stop_following(state_, table);
       proposal_.leaving.push_back(table.id);
     } else if (table.state == TableState::removed) {
-      problem(std::format("table {} stopped following the source at {}, and the changes since then are not to be had", name,
-                          format_instant(table.known_until.value())),
-              std::format("To load it afresh, first rename {} in the destination, and drop any view of it; or leave it out with --exclude {}.",
+      problem(std::format(
+                  "table {} stopped following the source at {}, and the changes since then are not to be had",
+                  name, format_instant(table.known_until.value())),
+              std::format("To load it afresh, first rename {} in the destination, and drop any view of it; "
+                          "or leave it out with --exclude {}.",
                           table.target.display(), shell_word(name)));
     } else if (!namer_.exists(table.target)) {
-      problem(std::format("the copy of table {}, {}, is gone from the destination", name, table.target.display()),
-              std::format("Put it back, or run sync with `--exclude {} --yes` and then choose it again to load it afresh.", shell_word(name)));
+      problem(
+          std::format("the copy of table {}, {}, is gone from the destination", name, table.target.display()),
+          std::format("Put it back, or run sync with `--exclude {} --yes` and then choose it again to load "
+                      "it afresh.",
+                      shell_word(name)));
     } else {
       if (*mode != table.mode) change_mode(table, *mode);
       for (std::size_t index = 0; index < table.columns().size(); ++index) {
         const Column& column = table.columns()[index];
-        if (column.type != Type() && kept_as_text(state_.choices, table.source.name, column)) proposal_.to_text.push_back({table.id, index});
+        if (column.type != Type() && kept_as_text(state_.choices, table.source.name, column))
+          proposal_.to_text.push_back({table.id, index});
       }
     }
   }
 
   void change_mode(Table& table, Mode mode) {
     if (table.mode != Mode::mirror || mode != Mode::history) {
-      throw Error(ErrorKind::usage,
-                  std::format("table {} is in {} mode and cannot change to {}: only a mirror can turn to history",
-                              table.source.name.display(), name_of(table.mode), name_of(mode)),
-                  "Leave the mode out to keep the stored one, or make a second copy with a --name and a --schema of its own.");
+      throw Error(
+          ErrorKind::usage,
+          std::format("table {} is in {} mode and cannot change to {}: only a mirror can turn to history",
+                      table.source.name.display(), name_of(table.mode), name_of(mode)),
+          "Leave the mode out to keep the stored one, or make a second copy with a --name and a --schema of "
+          "its own.");
     }
     proposal_.mirrors.push_back(table);
     table.mode = mode;
@@ -173,9 +192,11 @@ void stop_following(const PipelineState& state, Table& table) {
   table.known_until = std::max(state.clock, state.synced_to.value_or(state.clock));
 }
 
-Proposal propose(const Route& route, std::vector<PipelineState> pipelines, const std::vector<TableName>& existing) {
+Proposal propose(const Route& route, std::vector<PipelineState> pipelines,
+                 const std::vector<TableName>& existing) {
   const auto name = pipeline_name(route.settings, route.source);
-  Proposal proposal{.state = take_pipeline(pipelines, name).value_or(PipelineState{.name = name, .id = random_id()})};
+  Proposal proposal{
+      .state = take_pipeline(pipelines, name).value_or(PipelineState{.name = name, .id = random_id()})};
   PipelineState& state = proposal.state;
 
   const Choices choices = choices_for(state.choices, route.settings);
@@ -186,16 +207,19 @@ Proposal propose(const Route& route, std::vector<PipelineState> pipelines, const
 
   auto offered = route.source.list_tables(choices);
   refuse_unknown_names(route.settings, offered);
-  Proposer proposer(proposal, Namer(route.destination.name_rules(), existing, pipelines, state, route.source.default_schema()));
+  Proposer proposer(proposal, Namer(route.destination.name_rules(), existing, pipelines, state,
+                                    route.source.default_schema()));
   proposer.review_stored_tables();
   proposer.add_new_tables(std::move(offered));
-  proposal.differs |= any_table(state, TableState::loading) || !proposal.forgotten.empty() || !proposal.leaving.empty() ||
-                      !proposal.mirrors.empty() || !proposal.to_text.empty();
+  proposal.differs |= any_table(state, TableState::loading) || !proposal.forgotten.empty() ||
+                      !proposal.leaving.empty() || !proposal.mirrors.empty() || !proposal.to_text.empty();
 
-  if (std::ranges::all_of(state.tables, [](const Table& table) { return table.state == TableState::removed; }) &&
+  if (std::ranges::all_of(state.tables,
+                          [](const Table& table) { return table.state == TableState::removed; }) &&
       proposal.findings.empty() && proposal.leaving.empty()) {
-    proposal.findings.push_back({.message = std::format("there is no table to copy in {}", state.source_address),
-                                 .remedy = "Check the database's name, and the --table and --exclude patterns."});
+    proposal.findings.push_back(
+        {.message = std::format("there is no table to copy in {}", state.source_address),
+         .remedy = "Check the database's name, and the --table and --exclude patterns."});
   }
   examine_source(route.source, proposal);
   return proposal;
@@ -212,8 +236,10 @@ void adopt(const Proposal& proposal, Ledger& ledger) {
     ledger.write().start_history(mirror, table);
     ledger.record("mode", table, "turned from mirror to history");
   }
-  for (const auto& [id, column] : proposal.to_text) ledger.widen(table_with_id(state, id), column, {}, "as_text names it");
-  for (const int id : proposal.leaving) ledger.record("removed", table_with_id(state, id), "left the selection");
+  for (const auto& [id, column] : proposal.to_text)
+    ledger.widen(table_with_id(state, id), column, {}, "as_text names it");
+  for (const int id : proposal.leaving)
+    ledger.record("removed", table_with_id(state, id), "left the selection");
   for (const Table& table : state.tables) {
     if (table.state == TableState::loading) ledger.write().begin_load(table);
   }

@@ -30,7 +30,8 @@ struct Proposal {
 std::optional<PipelineState> take_pipeline(std::vector<PipelineState>& pipelines, const std::string& name);
 
 // Changes nothing. `pipelines` and `existing` are what the destination holds.
-Proposal propose(const Route& route, std::vector<PipelineState> pipelines, const std::vector<TableName>& existing);
+Proposal propose(const Route& route, std::vector<PipelineState> pipelines,
+                 const std::vector<TableName>& existing);
 
 // Makes it so in the destination. The ledger starts with the proposal's state.
 void adopt(const Proposal& proposal, Ledger& ledger);

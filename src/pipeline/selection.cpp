@@ -14,7 +14,8 @@ Choices choices_for(Choices stored, const Settings& settings) {
     for (TableRule& rule : stored.tables) rule.mode.reset();
   }
   for (const std::string& pattern : settings.exclude) {
-    std::erase_if(stored.tables, [&](const TableRule& rule) { return !rule.include && rule.pattern == pattern; });
+    std::erase_if(stored.tables,
+                  [&](const TableRule& rule) { return !rule.include && rule.pattern == pattern; });
     stored.tables.push_back({.pattern = pattern, .include = false});
   }
   for (const std::string& entry : settings.as_text) {
@@ -55,7 +56,8 @@ bool names_column(const std::string& entry, const TableName& table, const Column
 }
 
 bool kept_as_text(const Choices& choices, const TableName& table, const Column& column) {
-  return std::ranges::any_of(choices.as_text, [&](const std::string& entry) { return names_column(entry, table, column); }) ||
+  return std::ranges::any_of(choices.as_text,
+                             [&](const std::string& entry) { return names_column(entry, table, column); }) ||
          std::ranges::any_of(choices.tables, [&](const TableRule& rule) {
            return std::ranges::contains(rule.as_text, column.source_name) && matches(rule.pattern, table);
          });

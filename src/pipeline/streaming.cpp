@@ -39,7 +39,9 @@ class Streaming {
 
   void run() {
     while (!intake_.exhausted()) {
-      if (auto batch = intake_.take(next_batch_due(), in_transaction_ ? Clock::now() + 1s : next_check_, route_.stop)) apply(*batch);
+      if (auto batch =
+              intake_.take(next_batch_due(), in_transaction_ ? Clock::now() + 1s : next_check_, route_.stop))
+        apply(*batch);
       throw_if_stopped(route_.stop);
       if (in_transaction_) continue;
       if (Clock::now() >= next_check_) check_source();
@@ -54,7 +56,8 @@ class Streaming {
 
  private:
   [[nodiscard]] Clock::time_point next_batch_due() const {
-    if (until_ || source_.bytes_between(read_to_, head_.position) > much_log) return last_batch_ + pause_when_behind;
+    if (until_ || source_.bytes_between(read_to_, head_.position) > much_log)
+      return last_batch_ + pause_when_behind;
     return last_batch_ + std::max<Duration>(route_.settings.interval, pause_when_current);
   }
 
@@ -103,8 +106,8 @@ class Streaming {
     failpoint("acknowledged");
   }
 
-  // With nothing to apply, the position still has to move for the source to free its log; but rarely, so that an idle
-  // pipeline leaves the destination alone.
+  // With nothing to apply, the position still has to move for the source to free its log; but rarely, so that
+  // an idle pipeline leaves the destination alone.
   [[nodiscard]] bool worth_storing_position() const {
     const auto ahead = source_.bytes_between(state_.position, read_to_);
     const auto waited = Clock::now() - last_commit_;
@@ -126,11 +129,12 @@ class Streaming {
 
   void report() const {
     const auto behind = source_.bytes_between(read_to_, head_.position);
-    route_.observer.streaming({.changes = changes_,
-                               .bytes_behind = behind,
-                               .log_bytes_held = state_.log_bytes_held,
-                               .synced_to = state_.synced_to,
-                               .lag = behind > 0 ? std::max(head_.time - state_.synced_to.value_or(state_.clock), 0us) : 0us});
+    route_.observer.streaming(
+        {.changes = changes_,
+         .bytes_behind = behind,
+         .log_bytes_held = state_.log_bytes_held,
+         .synced_to = state_.synced_to,
+         .lag = behind > 0 ? std::max(head_.time - state_.synced_to.value_or(state_.clock), 0us) : 0us});
   }
 
   const Route& route_;

@@ -91,9 +91,11 @@ class PlanRun {
     return alias == "t" || alias == "u" ? alias + "." + name(column) : std::format("{}.c{}", alias, column);
   }
   [[nodiscard]] std::string cells(const std::string& alias, const Indexes& columns) const {
-    return joined(columns, ", ", [&](int column) { return std::format("{} AS c{}", cell(alias, column), column); });
+    return joined(columns, ", ",
+                  [&](int column) { return std::format("{} AS c{}", cell(alias, column), column); });
   }
-  [[nodiscard]] std::string equal(const std::string& left, const std::string& right, const Indexes& columns) const {
+  [[nodiscard]] std::string equal(const std::string& left, const std::string& right,
+                                  const Indexes& columns) const {
     if (columns.empty()) return "TRUE";
     return joined(columns, " AND ", [&](int column) {
       const auto same = std::ranges::contains(table_.source.key, column) ? same_key_value : same_value;
@@ -108,17 +110,22 @@ class PlanRun {
   [[nodiscard]] std::vector<std::string> row_forms(const std::string& alias) const {
     std::vector<std::string> forms;
     for (const int column : source_columns_) {
-      std::ranges::move(dialect_.exact_forms(cell(alias, column), columns_[column].type), std::back_inserter(forms));
+      std::ranges::move(dialect_.exact_forms(cell(alias, column), columns_[column].type),
+                        std::back_inserter(forms));
     }
     return forms;
   }
 
   [[nodiscard]] std::string in_scope() const {
     switch (plan_.scope) {
-      case Plan::Scope::all: return "TRUE";
-      case Plan::Scope::current: return is_current(dialect_, table_, "t");
-      case Plan::Scope::undeleted: return "NOT " + column_of(dialect_, "t", is_deleted_column);
-      case Plan::Scope::last_logged: return column_of(dialect_, "t", op_column) + " IN ('I', 'U')";
+      case Plan::Scope::all:
+        return "TRUE";
+      case Plan::Scope::current:
+        return is_current(dialect_, table_, "t");
+      case Plan::Scope::undeleted:
+        return "NOT " + column_of(dialect_, "t", is_deleted_column);
+      case Plan::Scope::last_logged:
+        return column_of(dialect_, "t", op_column) + " IN ('I', 'U')";
     }
     std::unreachable();
   }
@@ -147,55 +154,72 @@ class PlanRun {
       session_.execute(std::format("UPDATE {} t SET {} = TRUE, {} = {} WHERE {}", target_, name(added(0)),
                                    name(added(1)), time, in_scope()));
     } else {
-      if (plan_.continues) session_.execute(std::format("DELETE FROM {} WHERE {} = {}", target_, name(added(0)), time));
-      session_.execute(std::format("UPDATE {} t SET {} WHERE {}", target_, set_end(time, "FALSE"), in_scope()));
+      if (plan_.continues)
+        session_.execute(std::format("DELETE FROM {} WHERE {} = {}", target_, name(added(0)), time));
+      session_.execute(
+          std::format("UPDATE {} t SET {} WHERE {}", target_, set_end(time, "FALSE"), in_scope()));
     }
   }
 
   void fill(const Plan::Fill& fill) {
     const Indexes& key = table_.source.key;
     const Indexes parts = first_indexes(key.size());
-    auto lenders = std::format("{} t JOIN {} s ON {} WHERE {}", target_, entries_, joined(parts, " AND ", [&](int part) {
-      return same_key_value(dialect_, cell("t", key[part]), std::format("s.k{}", part), columns_[key[part]].type);
-    }), in_scope());
+    auto lenders =
+        std::format("{} t JOIN {} s ON {} WHERE {}", target_, entries_,
+                    joined(parts, " AND ",
+                           [&](int part) {
+                             return same_key_value(dialect_, cell("t", key[part]), std::format("s.k{}", part),
+                                                   columns_[key[part]].type);
+                           }),
+                    in_scope());
     if (plan_.scope == Plan::Scope::last_logged) {
-      lenders = std::format("{0} t JOIN (SELECT s.n, max({1}) AS seq FROM {2} GROUP BY s.n) s ON {1} = s.seq", target_,
-                            column_of(dialect_, "t", seq_column), lenders);
+      lenders = std::format("{0} t JOIN (SELECT s.n, max({1}) AS seq FROM {2} GROUP BY s.n) s ON {1} = s.seq",
+                            target_, column_of(dialect_, "t", seq_column), lenders);
     }
     const auto lent = keep("lent", std::format("SELECT s.n, {} FROM {}", cells("t", fill.columns), lenders));
 
-    const auto key_text = joined(parts, " || ', ' || ", [](int part) { return std::format("CAST(k{} AS VARCHAR)", part); });
-    const auto missing = query_text(session_, std::format("SELECT {} FROM {} WHERE required AND n NOT IN (SELECT n FROM {}) LIMIT 1",
-                                                          key_text, entries_, lent));
+    const auto key_text =
+        joined(parts, " || ', ' || ", [](int part) { return std::format("CAST(k{} AS VARCHAR)", part); });
+    const auto missing = query_text(
+        session_, std::format("SELECT {} FROM {} WHERE required AND n NOT IN (SELECT n FROM {}) LIMIT 1",
+                              key_text, entries_, lent));
     if (!missing.empty()) {
       throw Error(ErrorKind::needs_user,
-                  std::format("table {}: an update of key ({}) left out a long value that it did not change, and the copy has no earlier row to take it from",
+                  std::format("table {}: an update of key ({}) left out a long value that it did not change, "
+                              "and the copy has no earlier row to take it from",
                               table_.source.name.display(), missing[0][0].value_or("")),
-                  "Have the source log whole rows (in PostgreSQL, REPLICA IDENTITY FULL). " + std::string(reload_remedy));
+                  "Have the source log whole rows (in PostgreSQL, REPLICA IDENTITY FULL). " +
+                      std::string(reload_remedy));
     }
 
     const auto values = joined(first_indexes(columns_.size()), ", ", [&](int column) {
       if (!std::ranges::contains(fill.columns, column)) return cell("s", column);
-      return std::format("CASE WHEN s.wants{0} AND l.n IS NOT NULL THEN l.c{0} ELSE s.c{0} END AS c{0}", column);
+      return std::format("CASE WHEN s.wants{0} AND l.n IS NOT NULL THEN l.c{0} ELSE s.c{0} END AS c{0}",
+                         column);
     });
-    entries_ = keep("filled", std::format("SELECT {}, s.n, s.adds, s.ends FROM {} s LEFT JOIN {} l ON l.n = s.n", values,
-                                          entries_, lent));
+    entries_ =
+        keep("filled", std::format("SELECT {}, s.n, s.adds, s.ends FROM {} s LEFT JOIN {} l ON l.n = s.n",
+                                   values, entries_, lent));
   }
 
   void merge_repeats() {
-    const auto follows = std::format("{} AND r.c{} = s.c{} AND s.adds", equal("s", "r", table_.source.key), added(0), added(1));
-    const auto repeats = keep("repeats", std::format("SELECT r.n, {0}, {1} FROM {2} s JOIN {2} r ON {3} WHERE r.adds AND {4}",
-                                                     cells("r", table_.source.key), cells("r", span_columns()), entries_,
-                                                     follows, equal("s", "r", non_key_columns())));
+    const auto follows = std::format("{} AND r.c{} = s.c{} AND s.adds", equal("s", "r", table_.source.key),
+                                     added(0), added(1));
+    const auto repeats =
+        keep("repeats", std::format("SELECT r.n, {0}, {1} FROM {2} s JOIN {2} r ON {3} WHERE r.adds AND {4}",
+                                    cells("r", table_.source.key), cells("r", span_columns()), entries_,
+                                    follows, equal("s", "r", non_key_columns())));
     session_.execute(std::format("DELETE FROM {} WHERE n IN (SELECT n FROM {})", entries_, repeats));
     const auto extend = std::format("UPDATE {} s SET {} FROM {} r WHERE {}", entries_,
                                     joined(span_columns() | std::views::drop(1), ", ",
                                            [](int column) { return std::format("c{0} = r.c{0}", column); }),
                                     repeats, follows);
-    while (session_.execute(extend) > 0) {}  // One pass for each repeat in a row; a row has few long columns.
+    while (session_.execute(extend) > 0) {
+    }  // One pass for each repeat in a row; a row has few long columns.
   }
 
-  // The stored rows that meet `condition` and equal one of `wanted`, numbered by `order` among those equal to each other.
+  // The stored rows that meet `condition` and equal one of `wanted`, numbered by `order` among those equal to
+  // each other.
   [[nodiscard]] std::string numbered_copies(const std::string& condition, const std::string& wanted,
                                             const std::string& order) const {
     const auto stored = row_forms("t");
@@ -206,49 +230,60 @@ class PlanRun {
         "JOIN (SELECT DISTINCT {} FROM {} s WHERE {}) d ON {} WHERE {})",
         dialect_.row_id(), cells("t", source_columns_), joined(stored, ", ", std::identity()),
         order.empty() ? "" : " ORDER BY " + order, target_,
-        joined(forms, ", ", [&](int form) { return std::format("{} AS f{}", staged[form], form); }), entries_, wanted,
-        joined(forms, " AND ", [&](int form) { return std::format("{} IS NOT DISTINCT FROM d.f{}", stored[form], form); }),
+        joined(forms, ", ", [&](int form) { return std::format("{} AS f{}", staged[form], form); }), entries_,
+        wanted,
+        joined(forms, " AND ",
+               [&](int form) { return std::format("{} IS NOT DISTINCT FROM d.f{}", stored[form], form); }),
         condition);
   }
 
   // A query for each ended row's `row_id`, and for `more`, which may name `s` and, where rows go by key, `t`.
   [[nodiscard]] std::string ended_rows(const std::string& more) const {
     if (table_.source.identity == Identity::key) {
-      return std::format("SELECT t.{} AS row_id{} FROM {} t JOIN {} s ON {} WHERE {} AND s.ends > 0", dialect_.row_id(),
-                         more, target_, entries_, equal("t", "s", table_.source.key), in_scope());
+      return std::format("SELECT t.{} AS row_id{} FROM {} t JOIN {} s ON {} WHERE {} AND s.ends > 0",
+                         dialect_.row_id(), more, target_, entries_, equal("t", "s", table_.source.key),
+                         in_scope());
     }
     const auto newest = plan_.scope == Plan::Scope::all
                             ? ""
                             : cell("t", added(plan_.scope == Plan::Scope::current ? 0 : 1)) + " DESC";
     return std::format("SELECT m.row_id{} FROM {} m JOIN {} s ON m.nth = s.ends AND {}", more,
-                       numbered_copies(in_scope(), "s.ends = 1", newest), entries_, equal("m", "s", source_columns_));
+                       numbered_copies(in_scope(), "s.ends = 1", newest), entries_,
+                       equal("m", "s", source_columns_));
   }
 
   void remove() {
-    session_.execute(std::format("DELETE FROM {} WHERE {} IN ({})", target_, dialect_.row_id(), ended_rows("")));
+    session_.execute(
+        std::format("DELETE FROM {} WHERE {} IN ({})", target_, dialect_.row_id(), ended_rows("")));
   }
 
   void close() {
-    const auto same = table_.source.identity == Identity::key ? "s.adds AND " + equal("t", "s", non_key_columns()) : "FALSE";
-    const auto ended = keep("ended", ended_rows(std::format(", s.n, {}, {} AS same", cells("s", span_columns()), same)));
+    const auto same = table_.source.identity == Identity::key
+                          ? "s.adds AND " + equal("t", "s", non_key_columns())
+                          : "FALSE";
+    const auto ended =
+        keep("ended", ended_rows(std::format(", s.n, {}, {} AS same", cells("s", span_columns()), same)));
     session_.execute(std::format(
         "UPDATE {} t SET {} FROM {} e WHERE t.{} = e.row_id AND NOT (e.same AND {})", target_,
-        set_end(std::format("CASE WHEN e.same THEN e.c{} ELSE e.c{} END", added(1), added(0)), "FALSE"), ended,
-        dialect_.row_id(), has_flag() ? cell("e", added(2)) : cell("e", added(1)) + " IS NULL"));
+        set_end(std::format("CASE WHEN e.same THEN e.c{} ELSE e.c{} END", added(1), added(0)), "FALSE"),
+        ended, dialect_.row_id(), has_flag() ? cell("e", added(2)) : cell("e", added(1)) + " IS NULL"));
     to_add_ += std::format(" AND s.n NOT IN (SELECT n FROM {} WHERE same)", ended);
   }
 
   void resume_transaction(const std::string& time) {
     const auto closed_now = std::format("{} = {}", cell("t", added(1)), time);
-    session_.execute(std::format("DELETE FROM {} t WHERE {} = {} AND {}", target_, cell("t", added(0)), time, closed_now));
+    session_.execute(
+        std::format("DELETE FROM {} t WHERE {} = {} AND {}", target_, cell("t", added(0)), time, closed_now));
 
     std::string matches;
     if (table_.source.identity == Identity::key) {
-      matches = std::format("SELECT t.{} AS row_id, s.n, {} FROM {} t JOIN {} s ON {} WHERE {} AND {}", dialect_.row_id(),
-                            cells("s", span_columns()), target_, entries_, equal("t", "s", source_columns_), closed_now, to_add_);
+      matches = std::format("SELECT t.{} AS row_id, s.n, {} FROM {} t JOIN {} s ON {} WHERE {} AND {}",
+                            dialect_.row_id(), cells("s", span_columns()), target_, entries_,
+                            equal("t", "s", source_columns_), closed_now, to_add_);
     } else {
       matches = std::format(
-          "SELECT m.row_id, s.n, {} FROM {} m JOIN (SELECT s.*, row_number() OVER (PARTITION BY {}) AS nth FROM {} s WHERE {}) s "
+          "SELECT m.row_id, s.n, {} FROM {} m JOIN (SELECT s.*, row_number() OVER (PARTITION BY {}) AS nth "
+          "FROM {} s WHERE {}) s "
           "ON m.nth = s.nth AND {}",
           cells("s", span_columns()), numbered_copies(closed_now, to_add_, cell("t", added(0))),
           joined(row_forms("s"), ", ", std::identity()), entries_, to_add_, equal("m", "s", source_columns_));
@@ -263,14 +298,15 @@ class PlanRun {
     if (plan_.adds->true_count() == 0) return;
     const auto all = first_indexes(columns_.size());
     session_.execute(std::format("INSERT INTO {} ({}) SELECT {} FROM {} s WHERE {}", target_,
-                                 joined(all, ", ", [&](int column) { return name(column); }), cells("s", all), entries_,
-                                 to_add_));
+                                 joined(all, ", ", [&](int column) { return name(column); }), cells("s", all),
+                                 entries_, to_add_));
   }
 
   void drop_stale_deletions() {
     const Indexes& key = table_.source.key;
     session_.execute(std::format(
-        "DELETE FROM {0} WHERE {1} IN (SELECT t.{1} FROM {0} t JOIN (SELECT DISTINCT {2} FROM {3} s) s ON {4} "
+        "DELETE FROM {0} WHERE {1} IN (SELECT t.{1} FROM {0} t JOIN (SELECT DISTINCT {2} FROM {3} s) s ON "
+        "{4} "
         "JOIN {0} u ON {5} WHERE {6} AND (NOT {7} OR {8} > {9} OR ({8} = {9} AND u.{1} > t.{1})))",
         target_, dialect_.row_id(), cells("s", key), entries_, equal("t", "s", key), equal("u", "t", key),
         cell("t", added(0)), cell("u", added(0)), cell("u", added(1)), cell("t", added(1))));

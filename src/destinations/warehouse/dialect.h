@@ -32,7 +32,8 @@ class Dialect {
   [[nodiscard]] virtual std::string epoch_micros(const std::string& expression) const = 0;
 
   // Expressions that are all equal for two values only if the values have the same representation.
-  [[nodiscard]] virtual std::vector<std::string> exact_forms(const std::string& value, const Type& type) const = 0;
+  [[nodiscard]] virtual std::vector<std::string> exact_forms(const std::string& value,
+                                                             const Type& type) const = 0;
   // The name by which a stored row can be found again within a transaction.
   [[nodiscard]] virtual std::string row_id() const = 0;
   // A query for the schema and name of every table and view.

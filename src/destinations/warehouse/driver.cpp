@@ -13,7 +13,8 @@ std::optional<std::string> cell_text(const arrow::Array& values, std::int64_t ro
   if (values.type_id() == arrow::Type::INT64) {
     return std::to_string(static_cast<const arrow::Int64Array&>(values).Value(row));
   }
-  if (values.type_id() == arrow::Type::STRING) return static_cast<const arrow::StringArray&>(values).GetString(row);
+  if (values.type_id() == arrow::Type::STRING)
+    return static_cast<const arrow::StringArray&>(values).GetString(row);
   throw Error(ErrorKind::bug, "a query gave a column of type " + values.type()->ToString());
 }
 

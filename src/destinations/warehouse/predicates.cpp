@@ -12,8 +12,9 @@ std::string compare_forms(const Dialect& dialect, const std::string& left, std::
                           const std::string& right, const Type& type) {
   const auto lefts = dialect.exact_forms(left, type);
   const auto rights = dialect.exact_forms(right, type);
-  return joined(std::views::iota(0UZ, lefts.size()), " AND ",
-                [&](std::size_t form) { return std::format("{} {} {}", lefts[form], comparison, rights[form]); });
+  return joined(std::views::iota(0UZ, lefts.size()), " AND ", [&](std::size_t form) {
+    return std::format("{} {} {}", lefts[form], comparison, rights[form]);
+  });
 }
 
 }  // namespace
@@ -22,7 +23,8 @@ std::string column_of(const Dialect& dialect, const std::string& alias, const st
   return alias + "." + dialect.identifier(column);
 }
 
-std::string same_value(const Dialect& dialect, const std::string& left, const std::string& right, const Type& type) {
+std::string same_value(const Dialect& dialect, const std::string& left, const std::string& right,
+                       const Type& type) {
   return compare_forms(dialect, left, "IS NOT DISTINCT FROM", right, type);
 }
 
@@ -36,8 +38,8 @@ std::string same_columns(const Dialect& dialect, const Table& table, const std::
   if (columns.empty()) return "TRUE";
   return joined(columns, " AND ", [&](int index) {
     const Column& column = table.columns()[index];
-    return same_value(dialect, column_of(dialect, left_alias, column.name), column_of(dialect, right_alias, column.name),
-                      column.type);
+    return same_value(dialect, column_of(dialect, left_alias, column.name),
+                      column_of(dialect, right_alias, column.name), column.type);
   });
 }
 

@@ -13,10 +13,12 @@ namespace varve::warehouse {
 std::string column_of(const Dialect& dialect, const std::string& alias, const std::string& column);
 
 // Whether two values have the same representation. NULL equals NULL.
-std::string same_value(const Dialect& dialect, const std::string& left, const std::string& right, const Type& type);
+std::string same_value(const Dialect& dialect, const std::string& left, const std::string& right,
+                       const Type& type);
 
 // The same for values that are never NULL. A join on this can skip more of a table.
-std::string same_key_value(const Dialect& dialect, const std::string& left, const std::string& right, const Type& type);
+std::string same_key_value(const Dialect& dialect, const std::string& left, const std::string& right,
+                           const Type& type);
 
 // `same_value` for each of the table's `columns`, which both sides hold under their destination names.
 std::string same_columns(const Dialect& dialect, const Table& table, const std::vector<int>& columns,

@@ -32,7 +32,9 @@ class Cells {
   TextRow::const_iterator next_;
 };
 
-std::string state_table(const Dialect& dialect, const char* name) { return dialect.table({state_schema, name}); }
+std::string state_table(const Dialect& dialect, const char* name) {
+  return dialect.table({state_schema, name});
+}
 
 std::string instant_or_null(const Dialect& dialect, const std::optional<Instant>& instant) {
   return instant ? dialect.instant(*instant) : "NULL";
@@ -75,8 +77,9 @@ std::string table_values(const Dialect& dialect, const std::string& pipeline, co
                      dialect.literal(table.source.name.name), dialect.literal(table.target.schema),
                      dialect.literal(table.target.name), name_of(table.mode), name_of(table.state),
                      dialect.literal(table.position), instant_or_null(dialect, table.known_from),
-                     instant_or_null(dialect, table.known_until), table.last_seq, counts.loaded, counts.inserts,
-                     counts.updates, counts.deletes, counts.truncates, dialect.literal(definition_to_json(table)));
+                     instant_or_null(dialect, table.known_until), table.last_seq, counts.loaded,
+                     counts.inserts, counts.updates, counts.deletes, counts.truncates,
+                     dialect.literal(definition_to_json(table)));
 }
 
 // Compares and sets the revision, so that a writer that has been overtaken cannot commit.
@@ -84,17 +87,19 @@ void write_pipeline(Session& session, const Dialect& dialect, const PipelineStat
   const auto pipelines = state_table(dialect, "pipelines");
   const auto name = dialect.literal(state.name);
   if (state.revision == 1) {
-    session.execute(std::format(
-        "INSERT INTO {0} (name, revision) SELECT {1}, 0 WHERE NOT EXISTS (SELECT 1 FROM {0} WHERE name = {1})",
-        pipelines, name));
+    session.execute(
+        std::format("INSERT INTO {0} (name, revision) SELECT {1}, 0 WHERE NOT EXISTS (SELECT 1 FROM {0} "
+                    "WHERE name = {1})",
+                    pipelines, name));
   }
-  const auto updated = session.execute(std::format(
-      "UPDATE {} SET id = {}, revision = {}, source = {}, source_state = {}, choices = {}, position = {}, clock = {}, "
-      "synced_to = {}, log_bytes_held = {} WHERE name = {} AND revision = {}",
-      pipelines, dialect.literal(state.id), state.revision, dialect.literal(state.source_address),
-      dialect.literal(state.source_state), dialect.literal(choices_to_json(state.choices)),
-      dialect.literal(state.position), dialect.instant(state.clock), instant_or_null(dialect, state.synced_to),
-      state.log_bytes_held, name, state.revision - 1));
+  const auto updated = session.execute(
+      std::format("UPDATE {} SET id = {}, revision = {}, source = {}, source_state = {}, choices = {}, "
+                  "position = {}, clock = {}, "
+                  "synced_to = {}, log_bytes_held = {} WHERE name = {} AND revision = {}",
+                  pipelines, dialect.literal(state.id), state.revision, dialect.literal(state.source_address),
+                  dialect.literal(state.source_state), dialect.literal(choices_to_json(state.choices)),
+                  dialect.literal(state.position), dialect.instant(state.clock),
+                  instant_or_null(dialect, state.synced_to), state.log_bytes_held, name, state.revision - 1));
   if (updated != 1) {
     throw Error(ErrorKind::needs_user,
                 std::format("another process has written pipeline {} since this one last did", state.name),
@@ -116,11 +121,12 @@ std::vector<PipelineState> read_pipelines(Reader& reader, const Dialect& dialect
 
   std::map<std::string, std::vector<Table>> tables;
   for (const auto& row : query_text(
-           reader, std::format("SELECT pipeline, id, source_schema, source_table, target_schema, target_table, mode, "
-                               "state, position, {}, {}, last_seq, loaded, inserts, updates, deletes, truncates, "
-                               "definition FROM {} ORDER BY id",
-                               dialect.epoch_micros("known_from"), dialect.epoch_micros("known_until"),
-                               state_table(dialect, "tables")))) {
+           reader,
+           std::format("SELECT pipeline, id, source_schema, source_table, target_schema, target_table, mode, "
+                       "state, position, {}, {}, last_seq, loaded, inserts, updates, deletes, truncates, "
+                       "definition FROM {} ORDER BY id",
+                       dialect.epoch_micros("known_from"), dialect.epoch_micros("known_until"),
+                       state_table(dialect, "tables")))) {
     Cells cells(row);
     auto& of_pipeline = tables[cells.text()];
     of_pipeline.push_back(read_table(cells));
@@ -148,13 +154,14 @@ std::vector<PipelineState> read_pipelines(Reader& reader, const Dialect& dialect
   return pipelines;
 }
 
-std::vector<Event> read_events(Reader& reader, const Dialect& dialect, const std::string& pipeline, int limit) {
+std::vector<Event> read_events(Reader& reader, const Dialect& dialect, const std::string& pipeline,
+                               int limit) {
   std::vector<Event> events;
-  for (const auto& row : query_text(
-           reader, std::format("SELECT {}, kind, source_table, detail FROM {} WHERE pipeline = {} "
-                               "ORDER BY happened_at DESC LIMIT {}",
-                               dialect.epoch_micros("happened_at"), state_table(dialect, "events"),
-                               dialect.literal(pipeline), limit))) {
+  for (const auto& row :
+       query_text(reader, std::format("SELECT {}, kind, source_table, detail FROM {} WHERE pipeline = {} "
+                                      "ORDER BY happened_at DESC LIMIT {}",
+                                      dialect.epoch_micros("happened_at"), state_table(dialect, "events"),
+                                      dialect.literal(pipeline), limit))) {
     Cells cells(row);
     events.push_back({cells.instant().value(), cells.text(), cells.text(), cells.text()});
   }
@@ -171,37 +178,42 @@ void create_state_tables(Session& session, const Dialect& dialect) {
   session.execute("CREATE SCHEMA IF NOT EXISTS " + dialect.schema(state_schema));
   session.execute(std::format("CREATE TABLE {} (version {})", state_table(dialect, "format"), number));
   session.execute(std::format("INSERT INTO {} VALUES ({})", state_table(dialect, "format"), format_version));
-  session.execute(std::format(
-      "CREATE TABLE {0} (name {1}, id {1}, revision {2}, source {1}, source_state {1}, choices {1}, position {1}, "
-      "clock {3}, synced_to {3}, log_bytes_held {2})",
-      state_table(dialect, "pipelines"), text, number, instant));
+  session.execute(
+      std::format("CREATE TABLE {0} (name {1}, id {1}, revision {2}, source {1}, source_state {1}, choices "
+                  "{1}, position {1}, "
+                  "clock {3}, synced_to {3}, log_bytes_held {2})",
+                  state_table(dialect, "pipelines"), text, number, instant));
   session.execute(std::format(
       "CREATE TABLE {0} (pipeline {1}, id {2}, source_schema {1}, source_table {1}, target_schema {1}, "
       "target_table {1}, mode {1}, state {1}, position {1}, known_from {3}, known_until {3}, last_seq {2}, "
       "loaded {2}, inserts {2}, updates {2}, deletes {2}, truncates {2}, definition {1})",
       state_table(dialect, "tables"), text, number, instant));
-  session.execute(std::format("CREATE TABLE {0} (pipeline {1}, happened_at {2}, kind {1}, source_table {1}, detail {1})",
-                              state_table(dialect, "events"), text, instant));
+  session.execute(
+      std::format("CREATE TABLE {0} (pipeline {1}, happened_at {2}, kind {1}, source_table {1}, detail {1})",
+                  state_table(dialect, "events"), text, instant));
 }
 
 void write_event(Session& session, const Dialect& dialect, const std::string& pipeline, const Event& event) {
   session.execute(std::format("INSERT INTO {} VALUES ({}, {}, {}, {}, {})", state_table(dialect, "events"),
-                              dialect.literal(pipeline), dialect.instant(event.at), dialect.literal(event.kind),
-                              dialect.literal(event.table), dialect.literal(event.detail)));
+                              dialect.literal(pipeline), dialect.instant(event.at),
+                              dialect.literal(event.kind), dialect.literal(event.table),
+                              dialect.literal(event.detail)));
 }
 
-void write_state(Session& session, const Dialect& dialect, const PipelineState& state, const std::vector<int>& changed) {
+void write_state(Session& session, const Dialect& dialect, const PipelineState& state,
+                 const std::vector<int>& changed) {
   write_pipeline(session, dialect, state);
   if (changed.empty()) return;
 
   const auto tables = state_table(dialect, "tables");
-  session.execute(std::format("DELETE FROM {} WHERE pipeline = {} AND id IN ({})", tables, dialect.literal(state.name),
-                              absl::StrJoin(changed, ", ")));
+  session.execute(std::format("DELETE FROM {} WHERE pipeline = {} AND id IN ({})", tables,
+                              dialect.literal(state.name), absl::StrJoin(changed, ", ")));
   std::vector<std::string> rows;
   for (const Table& table : state.tables) {
     if (std::ranges::contains(changed, table.id)) rows.push_back(table_values(dialect, state.name, table));
   }
-  if (!rows.empty()) session.execute(std::format("INSERT INTO {} VALUES {}", tables, absl::StrJoin(rows, ", ")));
+  if (!rows.empty())
+    session.execute(std::format("INSERT INTO {} VALUES {}", tables, absl::StrJoin(rows, ", ")));
 }
 
 }  // namespace varve::warehouse

@@ -20,7 +20,8 @@ void stage_texts(Session& session, const Dialect& dialect, const TableName& name
   constexpr std::int64_t page_rows = 100'000;
   const auto table = dialect.table(name);
   const auto row_id = dialect.row_id();
-  const auto schema = arrow::schema({arrow::field("row_id", arrow::int64()), arrow::field("value", arrow::utf8())});
+  const auto schema =
+      arrow::schema({arrow::field("row_id", arrow::int64()), arrow::field("value", arrow::utf8())});
   Type read_as = column.type;
   if (read_as.kind == TypeKind::uuid) read_as.kind = TypeKind::text;  // As drivers return it.
 
@@ -41,17 +42,19 @@ void stage_texts(Session& session, const Dialect& dialect, const TableName& name
   }
 }
 
-// The warehouse's own cast would write values differently from the source. A copy, unlike an UPDATE, can spill to disk.
+// The warehouse's own cast would write values differently from the source. A copy, unlike an UPDATE, can
+// spill to disk.
 void rewrite_as_text(Session& session, const Dialect& dialect, const Table& table, const TableName& name,
                      const Column& column) {
   stage_texts(session, dialect, name, column);
   const TableName copy{name.schema, "_varve_widened"};
   const auto values = joined(stored_columns(table), ", ", [&](const Column& each) {
-    return each.name == column.name ? "s.value AS " + dialect.identifier(each.name) : column_of(dialect, "t", each.name);
+    return each.name == column.name ? "s.value AS " + dialect.identifier(each.name)
+                                    : column_of(dialect, "t", each.name);
   });
   session.execute(std::format("CREATE TABLE {} AS SELECT {} FROM {} t LEFT JOIN {} s ON s.row_id = t.{}",
-                              dialect.table(copy), values, dialect.table(name), dialect.temporary(texts_table),
-                              dialect.row_id()));
+                              dialect.table(copy), values, dialect.table(name),
+                              dialect.temporary(texts_table), dialect.row_id()));
   session.execute("DROP TABLE " + dialect.table(name));
   rename_table(session, dialect, copy, name.name);
 }
@@ -77,10 +80,12 @@ void rename_table(Session& session, const Dialect& dialect, const TableName& fro
 void create_current_view(Session& session, const Dialect& dialect, const Table& table) {
   if (table.current_view.empty()) return;
   // The table's name stands alone, so that the view works under whatever name the warehouse is attached.
-  session.execute(std::format(
-      "CREATE VIEW {} AS SELECT {} FROM {} t WHERE {}", dialect.table({table.target.schema, table.current_view}),
-      joined(table.columns(), ", ", [&](const Column& column) { return column_of(dialect, "t", column.name); }),
-      dialect.identifier(table.target.name), is_current(dialect, table, "t")));
+  session.execute(
+      std::format("CREATE VIEW {} AS SELECT {} FROM {} t WHERE {}",
+                  dialect.table({table.target.schema, table.current_view}),
+                  joined(table.columns(), ", ",
+                         [&](const Column& column) { return column_of(dialect, "t", column.name); }),
+                  dialect.identifier(table.target.name), is_current(dialect, table, "t")));
 }
 
 void widen_column(Session& session, const Dialect& dialect, const Table& table, const TableName& name,
@@ -98,7 +103,8 @@ void widen_column(Session& session, const Dialect& dialect, const Table& table, 
   create_current_view(session, dialect, table);
 }
 
-void add_history_columns(Session& session, const Dialect& dialect, const Table& table, const TableName& name) {
+void add_history_columns(Session& session, const Dialect& dialect, const Table& table,
+                         const TableName& name) {
   const auto open_end = history_columns(table.preset).open_end;
   const std::array<std::string, 3> values{dialect.instant(table.known_from.value()),
                                           open_end ? dialect.instant(*open_end) : "NULL", "TRUE"};
@@ -108,8 +114,8 @@ void add_history_columns(Session& session, const Dialect& dialect, const Table& 
     session.execute(std::format("ALTER TABLE {0} ADD COLUMN {1} {2}", dialect.table(name), column,
                                 dialect.type(added[index].type)));
     // Unlike an UPDATE, this writes the column once and keeps nothing in memory.
-    session.execute(std::format("ALTER TABLE {0} ALTER COLUMN {1} TYPE {2} USING {3}", dialect.table(name), column,
-                                dialect.type(added[index].type), values.at(index)));
+    session.execute(std::format("ALTER TABLE {0} ALTER COLUMN {1} TYPE {2} USING {3}", dialect.table(name),
+                                column, dialect.type(added[index].type), values.at(index)));
   }
 }
 

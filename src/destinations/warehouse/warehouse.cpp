@@ -16,7 +16,10 @@ std::unique_ptr<Session> begin_transaction(Driver& driver) {
 class SqlWrite final : public Write {
  public:
   SqlWrite(Driver& driver, const Dialect& dialect, const PipelineState& state)
-      : session_(begin_transaction(driver)), dialect_(dialect), pipeline_(state.name), pipeline_id_(state.id) {
+      : session_(begin_transaction(driver)),
+        dialect_(dialect),
+        pipeline_(state.name),
+        pipeline_id_(state.id) {
     if (state.revision == 0) create_state_tables(*session_, dialect_);
   }
 
@@ -57,7 +60,8 @@ class SqlWrite final : public Write {
 
 class SqlLoader final : public Loader {
  public:
-  SqlLoader(Driver& driver, TableName table) : session_(begin_transaction(driver)), table_(std::move(table)) {}
+  SqlLoader(Driver& driver, TableName table)
+      : session_(begin_transaction(driver)), table_(std::move(table)) {}
 
   void append(const std::shared_ptr<arrow::RecordBatch>& rows) override { session_->append(table_, rows); }
   void commit() override { session_->execute("COMMIT"); }

@@ -19,7 +19,8 @@ class ByteReader {
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
   std::string_view take(std::size_t count) {
-    if (count > rest_.size()) [[unlikely]] throw_short();
+    if (count > rest_.size()) [[unlikely]]
+      throw_short();
     const std::string_view taken(rest_.data(), count);
     rest_.remove_prefix(count);
     return taken;
@@ -28,7 +29,8 @@ class ByteReader {
   template <std::integral T>
   T read() {
     T value{};
-    std::memcpy(&value, take(sizeof(T)).data(), sizeof(T));  // NOLINT(bugprone-suspicious-stringview-data-usage)
+    std::memcpy(&value, take(sizeof(T)).data(),
+                sizeof(T));  // NOLINT(bugprone-suspicious-stringview-data-usage)
     return std::endian::native == std::endian::big ? value : std::byteswap(value);
   }
 

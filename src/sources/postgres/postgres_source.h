@@ -8,7 +8,8 @@
 
 namespace varve::postgres {
 
-// Throws a `usage` error for a URL that libpq cannot parse. `stop` interrupts whatever the source is waiting for.
+// Throws a `usage` error for a URL that libpq cannot parse. `stop` interrupts whatever the source is waiting
+// for.
 std::unique_ptr<Source> open_source(const std::string& url, std::stop_token stop);
 
 }  // namespace varve::postgres

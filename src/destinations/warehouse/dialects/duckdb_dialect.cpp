@@ -10,22 +10,38 @@ namespace {
 
 std::string scalar_type(const Type& type) {
   switch (type.kind) {
-    case TypeKind::boolean: return "BOOLEAN";
-    case TypeKind::int16: return "SMALLINT";
-    case TypeKind::int32: return "INTEGER";
-    case TypeKind::int64: return "BIGINT";
-    case TypeKind::float32: return "FLOAT";
-    case TypeKind::float64: return "DOUBLE";
-    case TypeKind::decimal: return std::format("DECIMAL({},{})", type.precision, type.scale);
-    case TypeKind::text: return "VARCHAR";
-    case TypeKind::json: return "JSON";
-    case TypeKind::bytes: return "BLOB";
-    case TypeKind::uuid: return "UUID";
-    case TypeKind::date: return "DATE";
-    case TypeKind::time: return "TIME";
-    case TypeKind::timestamp: return "TIMESTAMP";
-    case TypeKind::timestamp_tz: return "TIMESTAMPTZ";
-    case TypeKind::interval: return "INTERVAL";
+    case TypeKind::boolean:
+      return "BOOLEAN";
+    case TypeKind::int16:
+      return "SMALLINT";
+    case TypeKind::int32:
+      return "INTEGER";
+    case TypeKind::int64:
+      return "BIGINT";
+    case TypeKind::float32:
+      return "FLOAT";
+    case TypeKind::float64:
+      return "DOUBLE";
+    case TypeKind::decimal:
+      return std::format("DECIMAL({},{})", type.precision, type.scale);
+    case TypeKind::text:
+      return "VARCHAR";
+    case TypeKind::json:
+      return "JSON";
+    case TypeKind::bytes:
+      return "BLOB";
+    case TypeKind::uuid:
+      return "UUID";
+    case TypeKind::date:
+      return "DATE";
+    case TypeKind::time:
+      return "TIME";
+    case TypeKind::timestamp:
+      return "TIMESTAMP";
+    case TypeKind::timestamp_tz:
+      return "TIMESTAMPTZ";
+    case TypeKind::interval:
+      return "INTERVAL";
   }
   std::unreachable();
 }
@@ -39,7 +55,9 @@ class DuckDbDialect final : public Dialect {
             .reserved_columns = {row_id()}};
   }
 
-  [[nodiscard]] std::string type(const Type& type) const override { return scalar_type(type) + (type.list ? "[]" : ""); }
+  [[nodiscard]] std::string type(const Type& type) const override {
+    return scalar_type(type) + (type.list ? "[]" : "");
+  }
 
   [[nodiscard]] std::string identifier(std::string_view name) const override {
     return '"' + absl::StrReplaceAll(name, {{"\"", "\"\""}}) + '"';
@@ -47,7 +65,9 @@ class DuckDbDialect final : public Dialect {
   [[nodiscard]] std::string schema(std::string_view name) const override {
     return std::format("{}.{}", duckdb_catalog, identifier(name));
   }
-  [[nodiscard]] std::string temporary(std::string_view name) const override { return "temp.main." + identifier(name); }
+  [[nodiscard]] std::string temporary(std::string_view name) const override {
+    return "temp.main." + identifier(name);
+  }
 
   [[nodiscard]] std::string literal(std::string_view text) const override {
     return '\'' + absl::StrReplaceAll(text, {{"'", "''"}}) + '\'';
@@ -59,10 +79,12 @@ class DuckDbDialect final : public Dialect {
     return std::format("epoch_us({})", expression);
   }
 
-  [[nodiscard]] std::vector<std::string> exact_forms(const std::string& value, const Type& type) const override {
+  [[nodiscard]] std::vector<std::string> exact_forms(const std::string& value,
+                                                     const Type& type) const override {
     // DuckDB's `=` takes `1 month` for `30 days`, and 0.0 for -0.0.
     const bool is_float = type.kind == TypeKind::float32 || type.kind == TypeKind::float64;
-    if (type.kind == TypeKind::interval || (is_float && type.list)) return {std::format("CAST({} AS VARCHAR)", value)};
+    if (type.kind == TypeKind::interval || (is_float && type.list))
+      return {std::format("CAST({} AS VARCHAR)", value)};
     if (is_float) return {value, std::format("signbit({})", value)};
     return {value};
   }

@@ -6,8 +6,8 @@
 
 namespace varve::warehouse {
 
-// The name under which the file is attached, whatever the file is called. DuckDB would otherwise name it after the file,
-// and find `shop.orders` ambiguous in a `shop.duckdb` that has a schema `shop`.
+// The name under which the file is attached, whatever the file is called. DuckDB would otherwise name it
+// after the file, and find `shop.orders` ambiguous in a `shop.duckdb` that has a schema `shop`.
 inline constexpr const char* duckdb_catalog = "_varve_file";
 
 std::unique_ptr<Dialect> duckdb_dialect();

@@ -26,7 +26,8 @@ void call(Function function, Arguments... arguments) {
   if (status != ADBC_STATUS_OK) throw Error(ErrorKind::needs_user, message);
 }
 
-std::int64_t run(AdbcConnection* connection, Statement& statement, const std::string& sql, ArrowArrayStream* result) {
+std::int64_t run(AdbcConnection* connection, Statement& statement, const std::string& sql,
+                 ArrowArrayStream* result) {
   std::int64_t changed = 0;
   call(AdbcStatementNew, connection, statement.get());
   call(AdbcStatementSetSqlQuery, statement.get(), sql.c_str());
@@ -44,7 +45,9 @@ class Result final : public arrow::RecordBatchReader {
   }
 
   [[nodiscard]] std::shared_ptr<arrow::Schema> schema() const override { return rows_->schema(); }
-  arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override { return rows_->ReadNext(batch); }
+  arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    return rows_->ReadNext(batch);
+  }
 
  private:
   Statement statement_;
@@ -77,7 +80,8 @@ std::shared_ptr<arrow::RecordBatchReader> Connection::query(const std::string& s
 void Connection::ingest(const Options& options, const std::shared_ptr<arrow::RecordBatch>& rows) {
   Statement statement;
   call(AdbcStatementNew, handle_.get(), statement.get());
-  for (const auto& [key, value] : options) call(AdbcStatementSetOption, statement.get(), key.c_str(), value.c_str());
+  for (const auto& [key, value] : options)
+    call(AdbcStatementSetOption, statement.get(), key.c_str(), value.c_str());
   ArrowArrayStream stream{};
   must(arrow::ExportRecordBatchReader(must(arrow::RecordBatchReader::Make({rows})), &stream));
   call(AdbcStatementBindStream, statement.get(), &stream);

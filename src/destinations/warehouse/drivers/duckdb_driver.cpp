@@ -26,9 +26,10 @@ constexpr auto patience = 1500ms;  // With a held file, before `connect` gives u
 
 adbc::Options engine_options(const DuckDbOptions& options) {
   adbc::Options engine{{"autoinstall_known_extensions", "false"}};
-  // The default is a folder in the working directory. Readers may run side by side, so each process has its own.
-  engine.emplace_back("temp_directory", options.path.string() + ".tmp" +
-                                            (options.read_only ? std::to_string(getpid()) : ""));
+  // The default is a folder in the working directory. Readers may run side by side, so each process has its
+  // own.
+  engine.emplace_back("temp_directory",
+                      options.path.string() + ".tmp" + (options.read_only ? std::to_string(getpid()) : ""));
   if (options.read_only) return engine;
   engine.insert(engine.end(),
                 {
@@ -48,8 +49,9 @@ std::unique_ptr<adbc::Database> open_file(const DuckDbOptions& options) {
   adbc::Connection connection(*database);
   connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
   try {
-    connection.execute(std::format("ATTACH {} AS {} (TYPE duckdb{})", duckdb_dialect()->literal(options.path.string()),
-                                   duckdb_catalog, options.read_only ? ", READ_ONLY" : ""));
+    connection.execute(std::format("ATTACH {} AS {} (TYPE duckdb{})",
+                                   duckdb_dialect()->literal(options.path.string()), duckdb_catalog,
+                                   options.read_only ? ", READ_ONLY" : ""));
   } catch (const Error& error) {
     const std::string_view message = error.what();
     if (!message.contains("Could not set lock")) {
@@ -70,22 +72,28 @@ std::unique_ptr<adbc::Database> open_file(const DuckDbOptions& options) {
 class DuckDbSession final : public Session {
  public:
   // `lease` keeps the file open.
-  explicit DuckDbSession(std::shared_ptr<adbc::Database> lease) : lease_(std::move(lease)), connection_(*lease_) {
+  explicit DuckDbSession(std::shared_ptr<adbc::Database> lease)
+      : lease_(std::move(lease)), connection_(*lease_) {
     connection_.execute(std::format("USE {}", duckdb_catalog));
   }
 
   std::int64_t execute(const std::string& sql) override { return connection_.execute(sql); }
-  std::shared_ptr<arrow::RecordBatchReader> query(const std::string& sql) override { return connection_.query(sql); }
+  std::shared_ptr<arrow::RecordBatchReader> query(const std::string& sql) override {
+    return connection_.query(sql);
+  }
 
   void append(const TableName& table, const std::shared_ptr<arrow::RecordBatch>& rows) override {
-    ingest({{ADBC_INGEST_OPTION_TARGET_CATALOG, duckdb_catalog}, {ADBC_INGEST_OPTION_TARGET_DB_SCHEMA, table.schema}},
+    ingest({{ADBC_INGEST_OPTION_TARGET_CATALOG, duckdb_catalog},
+            {ADBC_INGEST_OPTION_TARGET_DB_SCHEMA, table.schema}},
            table.name, ADBC_INGEST_OPTION_MODE_APPEND, rows);
   }
   void stage(const std::string& name, const std::shared_ptr<arrow::RecordBatch>& rows) override {
-    ingest({{ADBC_INGEST_OPTION_TEMPORARY, ADBC_OPTION_VALUE_ENABLED}}, name, ADBC_INGEST_OPTION_MODE_REPLACE, rows);
+    ingest({{ADBC_INGEST_OPTION_TEMPORARY, ADBC_OPTION_VALUE_ENABLED}}, name, ADBC_INGEST_OPTION_MODE_REPLACE,
+           rows);
   }
   void append_staged(const std::string& name, const std::shared_ptr<arrow::RecordBatch>& rows) override {
-    ingest({{ADBC_INGEST_OPTION_TEMPORARY, ADBC_OPTION_VALUE_ENABLED}}, name, ADBC_INGEST_OPTION_MODE_APPEND, rows);
+    ingest({{ADBC_INGEST_OPTION_TEMPORARY, ADBC_OPTION_VALUE_ENABLED}}, name, ADBC_INGEST_OPTION_MODE_APPEND,
+           rows);
   }
 
  private:
@@ -98,7 +106,8 @@ class DuckDbSession final : public Session {
     try {
       connection_.execute("SELECT 1");
     } catch (const Error& error) {
-      throw Error(ErrorKind::needs_user, std::format("DuckDB could not add rows to {}: {}", table, error.what()),
+      throw Error(ErrorKind::needs_user,
+                  std::format("DuckDB could not add rows to {}: {}", table, error.what()),
                   "Check the free disk space, and any constraint that was added to the table.");
     }
   }

@@ -15,12 +15,13 @@ struct DuckDbOptions {
   std::function<void()> on_held;
 };
 
-// DuckDB lets one process at a time open a file. This driver opens it for the first session, and closes it soon after the
-// last has ended. While another process has it, `connect` throws a `retry` error that says which.
-// Sessions start in the file's catalog, in UTC.
+// DuckDB lets one process at a time open a file. This driver opens it for the first session, and closes it
+// soon after the last has ended. While another process has it, `connect` throws a `retry` error that says
+// which. Sessions start in the file's catalog, in UTC.
 class DuckDbDriver : public Driver {
  public:
-  // Closes the file as soon as no session is open, and leaves it alone for long enough that another process can take it.
+  // Closes the file as soon as no session is open, and leaves it alone for long enough that another process
+  // can take it.
   virtual void yield() = 0;
 };
 

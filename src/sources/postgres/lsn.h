@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "core/table.h"
+
+namespace varve::postgres {
+
+// A byte offset in the write-ahead log. As a position, it includes each transaction whose commit record
+// starts before it.
+using Lsn = std::uint64_t;
+
+Lsn parse_lsn(std::string_view text);
+Position format_lsn(Lsn lsn);
+
+}  // namespace varve::postgres

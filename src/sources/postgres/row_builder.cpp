@@ -1,0 +1,80 @@
+#include "sources/postgres/row_builder.h"
+
+#include <absl/strings/str_join.h>
+#include <arrow/array/array_base.h>
+#include <arrow/record_batch.h>
+
+#include <format>
+
+#include "core/shell_word.h"
+#include "core/source.h"
+#include "core/text_form.h"
+
+namespace varve::postgres {
+namespace {
+
+void read_cell(ColumnReader& reader, const Cell& cell) {
+  if (cell.kind == Cell::Kind::binary) {
+    reader.binary(cell.bytes);
+  } else if (cell.kind == Cell::Kind::text) {
+    reader.text(cell.bytes);
+  } else {
+    reader.null();
+  }
+}
+
+std::string printed(const SourceType& type, const Column& column, const Cell& cell) {
+  const auto reader = make_reader(type, column);
+  try {
+    read_cell(*reader, cell);
+  } catch (const Misfit& misfit) {
+    return misfit.what();
+  }
+  const auto values = reader->finish();
+  return values->IsNull(0) ? "NULL" : text_form(*values, 0, column.type, column.open_decimal);
+}
+
+}  // namespace
+
+RowBuilder::RowBuilder(const Table& table, const TableRecord& record)
+    : table_(table), fields_(record.fields), schema_(arrow_schema(table.columns())) {
+  for (std::size_t index = 0; index < fields_.size(); ++index)
+    readers_.push_back(make_reader(fields_[index].type, table.columns()[index]));
+}
+
+std::int32_t RowBuilder::append(std::span<const Cell> cells) {
+  std::size_t column = 0;
+  try {
+    for (; column < readers_.size(); ++column) read_cell(*readers_[column], cells[column]);
+  } catch (const Misfit& misfit) {
+    throw_misfit(misfit, column, cells);
+  }
+  return rows_++;
+}
+
+void RowBuilder::throw_misfit(const Misfit& misfit, std::size_t column, std::span<const Cell> cells) const {
+  if (misfit.wider)
+    throw NeedsWidening(std::format("it met {}", misfit.what()), table_.id, column, *misfit.wider);
+
+  std::vector<std::string> key;
+  for (const int part : table_.source.key) {
+    const Column& key_column = table_.columns()[part];
+    key.push_back(key_column.source_name + " = " + printed(fields_[part].type, key_column, cells[part]));
+  }
+  const auto table = table_.source.name.display();
+  const Column& unfit = table_.columns()[column];
+  throw Error(ErrorKind::needs_user,
+              std::format("table {}, {}: column {} holds {}, which the destination's {} cannot hold exactly",
+                          table, key.empty() ? "which has no key" : "key " + absl::StrJoin(key, ", "),
+                          unfit.source_name, misfit.what(), type_name(unfit.type)),
+              std::format("Nothing was lost. To keep that column as text and go on, run sync with --set {}",
+                          shell_word(std::format("as_text={}.{}", table, unfit.source_name))));
+}
+
+std::shared_ptr<arrow::RecordBatch> RowBuilder::finish() {
+  arrow::ArrayVector columns;
+  for (const auto& reader : readers_) columns.push_back(reader->finish()->Slice(0, rows_));
+  return arrow::RecordBatch::Make(schema_, std::exchange(rows_, 0), std::move(columns));
+}
+
+}  // namespace varve::postgres

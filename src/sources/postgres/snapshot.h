@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "core/source.h"
+#include "sources/postgres/address.h"
+
+namespace varve::postgres {
+
+// `address` must outlive the snapshot.
+std::unique_ptr<Snapshot> take_snapshot(const Address& address, const std::string& pipeline_id,
+                                        SnapshotUse use, const std::stop_token& stop);
+
+}  // namespace varve::postgres
