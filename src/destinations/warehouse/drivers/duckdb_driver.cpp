@@ -38,8 +38,6 @@ adbc::Options engine_options(const DuckDbOptions& options) {
                     {"threads", std::to_string(std::clamp(std::thread::hardware_concurrency(), 1U, 4U))},
                     // A checkpoint rewrites every column block that a change touched.
                     {"checkpoint_threshold", "256MB"},
-                    // Run-length encoding takes -0.0 for 0.0.
-                    {"disabled_compression_methods", "rle"},
                 });
   return engine;
 }
@@ -48,6 +46,8 @@ std::unique_ptr<adbc::Database> open_file(const DuckDbOptions& options) {
   auto database = std::make_unique<adbc::Database>(duckdb_adbc_init, engine_options(options));
   adbc::Connection connection(*database);
   connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
+  // Run-length encoding takes -0.0 for 0.0. DuckDB ignores this setting among the options it opens with.
+  connection.execute("SET GLOBAL disabled_compression_methods = 'rle'");
   try {
     connection.execute(std::format("ATTACH {} AS {} (TYPE duckdb{})",
                                    duckdb_dialect()->literal(options.path.string()), duckdb_catalog,
