@@ -88,6 +88,24 @@ void add_format(CLI::App& command, ReadArguments& into) {
   command.add_flag("--raw", into.raw, "In CSV, put no apostrophe before text that looks like a formula");
 }
 
+// The parser would take an empty value for none, and `--as-of "$UNSET"` would then give the present.
+void add_time(CLI::App& command, const char* flag, const char* help, std::optional<std::string>& into) {
+  command.add_option_function<std::string>(
+             flag, [&into](const std::string& time) { into = time; }, help)
+      ->type_name("TIME");
+}
+
+// One positional for each value, because the parser would split the value [a,b] if it were part of a list.
+void add_key(CLI::App& command, std::vector<std::string>& into) {
+  constexpr int most_key_columns = 32;
+  const auto keep = [&into](const std::string& value) { into.push_back(value); };
+  command.add_option_function<std::string>("KEY", keep, "A value for each column of the key")->type_name("");
+  for (int column = 2; column <= most_key_columns; ++column) {
+    command.add_option_function<std::string>(std::format("KEY{}", column), keep)->group("");
+  }
+  command.usage("varve log [OPTIONS] DEST TABLE KEY...");
+}
+
 void add_pipeline_commands(CLI::App& app, SyncArguments& given) {
   auto& sync =
       add_pipeline_command(app, "sync", "Load what is new and catch up with the source", given.pipeline);
@@ -119,18 +137,14 @@ void add_read_commands(CLI::App& app, Parsed& given) {
 
   auto& sql = add_read_command(app, "sql", "Run a query on the copy, now or as of an instant", given.read);
   sql.add_option("QUERY", given.subject, "One statement that only reads")->type_name("")->required();
-  sql.add_option("--as-of", given.time, "Read history tables as they were then; UTC if it has no zone")
-      ->type_name("TIME");
+  add_time(sql, "--as-of", "Read history tables as they were then; UTC if it has no zone", given.time);
   add_format(sql, given.read);
   sql.callback([&] { run_sql(given.read, given.subject, given.time); });
 
   constexpr const char* table_help = "Its name in the source or in the destination";
   auto& log = add_read_command(app, "log", "Show one row's versions, and what changed in each", given.read);
   log.add_option("TABLE", given.subject, table_help)->type_name("")->required();
-  // With extra arguments allowed, the parser would take the value [a,b] for two.
-  log.add_option("KEY", given.key, "A value for each column of the key")
-      ->type_name("")
-      ->allow_extra_args(false);
+  add_key(log, given.key);
   add_format(log, given.read);
   log.callback([&] { run_log(given.read, given.subject, given.key); });
 
@@ -139,7 +153,7 @@ void add_read_commands(CLI::App& app, Parsed& given) {
   diff.add_option("--from", given.from, "The earlier instant; UTC if it has no zone")
       ->type_name("TIME")
       ->required();
-  diff.add_option("--to", given.time, "The later instant; by default the latest state")->type_name("TIME");
+  add_time(diff, "--to", "The later instant; by default the latest state", given.time);
   add_format(diff, given.read);
   diff.callback([&] { run_diff(given.read, given.subject, given.from, given.time); });
 }

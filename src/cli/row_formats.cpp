@@ -53,7 +53,7 @@ std::int64_t print_csv(Rows& rows, bool raw) {
   return for_each_row(rows, [&](TextRow& row) {
     line.clear();
     for (std::size_t i = 0; i < row.size(); ++i) {
-      if (auto& cell = row[i]) line += columns[i].is_number ? *cell : csv_text(std::move(*cell), raw);
+      if (const auto& cell = row[i]) line += columns[i].is_number ? *cell : csv_text(*cell, raw);
       line += ',';
     }
     line.back() = '\n';

@@ -27,13 +27,14 @@ std::size_t start_of_parameters(std::string_view url) {
 // `edit` gets the text built so far, and appends what stands for the next password.
 std::string rewrite(std::string_view location, const std::function<void(std::string&)>& edit) {
   std::string result;
-  const char* copied = location.data();
+  std::size_t copied = 0;
   for (const auto password : find_passwords(location)) {
-    result.append(copied, password.data());
+    const auto start = static_cast<std::size_t>(password.data() - location.data());
+    result += location.substr(copied, start - copied);
     edit(result);
-    copied = password.data() + password.size();
+    copied = start + password.size();
   }
-  return result.append(copied, location.data() + location.size());
+  return result.append(location.substr(copied));
 }
 
 }  // namespace

@@ -105,7 +105,7 @@ Instant parse_instant(const std::string& text) {
   for (const std::string clock : {"", "%ET%H:%M", " %H:%M", "%ET%H:%M:%E*S", " %H:%M:%E*S"}) {
     for (const std::string zone : {"", " %Ez", " UTC"}) {
       absl::Time time;
-      if (absl::ParseTime("%E4Y-%m-%d" + clock + zone, text, &time, nullptr) &&
+      if (absl::ParseTime(std::format("%E4Y-%m-%d{}{}", clock, zone), text, &time, nullptr) &&
           time != absl::InfiniteFuture() && time != absl::InfinitePast() &&
           (zone != " %Ez" || !clock.empty())) {
         return instant_at(absl::ToUnixMicros(time));

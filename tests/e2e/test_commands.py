@@ -43,7 +43,8 @@ def sql(varve: Varve, warehouse: Warehouse):
 def past(pipeline: Pipeline) -> datetime:
     """An instant at which items held a and b, and "Sales Data".items held x. All have changed since."""
     pipeline.source.execute(f"""{ITEMS}; CREATE TABLE plain (id int PRIMARY KEY); CREATE SCHEMA "Sales Data";
-        CREATE TABLE "Sales Data".items (id int PRIMARY KEY, v text); INSERT INTO "Sales Data".items VALUES (1, 'x')""")
+        CREATE TABLE "Sales Data".items (id int PRIMARY KEY, v text);
+        INSERT INTO "Sales Data".items VALUES (1, 'x')""")
     pipeline.use_file(mode="history", tables=["*", {"include": "plain", "mode": "mirror"}])
     pipeline.sync()
     instant = pipeline.source.now()
@@ -106,7 +107,8 @@ def test_status_counts_rows_and_changes(pipeline: Pipeline, varve: Varve, mode: 
     pipeline.source.execute(ITEMS)
     pipeline.sync("--mode", mode)
     committed = pipeline.source.commit(
-        "INSERT INTO items VALUES (3, 'c'); UPDATE items SET v = 'z' WHERE id = 1; DELETE FROM items WHERE id = 2"
+        "INSERT INTO items VALUES (3, 'c'); UPDATE items SET v = 'z' WHERE id = 1;"
+        "DELETE FROM items WHERE id = 2"
     )
     pipeline.sync()
     status = pipeline.status()
@@ -234,6 +236,7 @@ def test_as_of_says_what_history_does_not_cover(past: datetime, pipeline: Pipeli
     assert ask(earliest).stderr == f"As of {earliest}\n"
     ask("2999-01-01T09:00+09:00").assert_says("As of 2999-01-01 00:00:00.000000Z", "synced only to")
     ask("01/02/2027", code=2).assert_says("not a time")
+    ask("", code=2).assert_says("not a time")
     pipeline.source.wait_for_idle_slots()
     pipeline.run("drop")
     ask("2999-01-01", code=1).assert_says("latest instant")
@@ -289,17 +292,17 @@ def test_a_table_is_named_either_way_or_gets_the_candidates(
 
 def test_diff_shows_the_net_change(pipeline: Pipeline, varve: Varve):
     source = pipeline.source
-    source.execute("""CREATE TABLE t (id int PRIMARY KEY, v text, "it's" float8);
-        INSERT INTO t SELECT i, 'a', 0 FROM generate_series(1, 4) i""")
+    source.execute("""CREATE TABLE t (id int PRIMARY KEY, v text, "it's" interval);
+        INSERT INTO t SELECT i, 'a', '1 month' FROM generate_series(1, 4) i""")
     pipeline.sync("--mode", "history")
     start = source.now()
     middle = source.commit("UPDATE t SET v = 'b' WHERE id = 1")
-    source.execute("""UPDATE t SET v = 'a' WHERE id = 1; UPDATE t SET "it's" = '-0' WHERE id = 2;
+    source.execute("""UPDATE t SET v = 'a' WHERE id = 1; UPDATE t SET "it's" = '30 days' WHERE id = 2;
         DELETE FROM t WHERE id = 3; INSERT INTO t VALUES (5, 'e')""")
     pipeline.sync()
     diff = ("diff", pipeline.warehouse, "t", "--from", start)
     assert values(read(varve, *diff), "_change", "id", "v", "_changed", "_before") == [
-        ("updated", 2, "a", ["it's"], {"it's": 0}),
+        ("updated", 2, "a", ["it's"], {"it's": "1 month"}),
         ("deleted", 3, "a", None, None),
         ("inserted", 5, "e", None, None),
     ]

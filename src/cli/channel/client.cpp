@@ -6,6 +6,7 @@
 
 #include "cli/channel/encoding.h"
 #include "cli/channel/folder.h"
+#include "cli/output.h"
 
 namespace varve::cli::channel {
 namespace {
@@ -81,14 +82,16 @@ std::unique_ptr<warehouse::Session> RunningPipeline::open_session() && {
 void RunningPipeline::stop() const {
   try {
     ask(socket_, Tag::stop);
-  } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): the closed connection is the answer.
+  } catch (const NoAnswer&) {
+    return;  // The closed connection is the answer.
   }
 }
 
 void RunningPipeline::ask_to_yield() const {
   try {
     socket_.send(Tag::yield);
-  } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): a process that has ended holds nothing.
+  } catch (const NoAnswer&) {
+    return;  // A process that has ended holds nothing.
   }
 }
 
@@ -108,8 +111,8 @@ std::vector<RunningPipeline> running_pipelines(const std::filesystem::path& file
     for (const auto& name : folder->socket_names()) {
       if (auto socket = folder->connect(name)) found.emplace_back(std::move(*socket));
     }
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): another user's pipeline lets go of the file when idle.
+  } catch (const Error&) {
+    return found;  // Another user's pipeline lets go of the file when idle.
   }
   return found;
 }
@@ -119,7 +122,8 @@ std::vector<LiveStatus> live_statuses(const std::filesystem::path& file) {
   for (const auto& pipeline : running_pipelines(file)) {
     try {
       statuses.push_back(pipeline.status());
-    } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): it is not running any more.
+    } catch (const NoAnswer& silence) {
+      note(silence.what());
     }
   }
   return statuses;

@@ -35,8 +35,8 @@ class Conversation {
           socket_.send(reply.tag, reply.body);
         }
       }
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): no client's trouble may end the pipeline.
+    } catch (const std::exception&) {
+      return;  // No client's trouble may end the pipeline.
     }
   }
 
