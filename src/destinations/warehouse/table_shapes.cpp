@@ -26,8 +26,11 @@ void stage_texts(Session& session, const Dialect& dialect, const TableName& name
   if (read_as.kind == TypeKind::uuid) read_as.kind = TypeKind::text;  // As drivers return it.
 
   session.stage(texts_table, must(arrow::RecordBatch::MakeEmpty(schema)));
-  const auto last = query_text(session, std::format("SELECT max({}) FROM {}", row_id, table)).at(0).at(0);
-  for (std::int64_t first = 0; last && first <= std::stoll(*last); first += page_rows) {
+  // The ids of a table that this transaction made start far from zero.
+  const auto ids =
+      query_text(session, std::format("SELECT min({0}), max({0}) FROM {1}", row_id, table)).at(0);
+  if (!ids.at(0)) return;
+  for (std::int64_t first = std::stoll(*ids[0]); first <= std::stoll(*ids.at(1)); first += page_rows) {
     const auto result = session.query(
         std::format("SELECT {0}, {1} FROM {2} WHERE {0} >= {3} AND {0} < {4} AND {1} IS NOT NULL", row_id,
                     dialect.identifier(column.name), table, first, first + page_rows));
