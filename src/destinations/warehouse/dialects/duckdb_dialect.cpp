@@ -85,7 +85,8 @@ class DuckDbDialect final : public Dialect {
     const bool is_float = type.kind == TypeKind::float32 || type.kind == TypeKind::float64;
     if (type.kind == TypeKind::interval || (is_float && type.list))
       return {std::format("CAST({} AS VARCHAR)", value)};
-    if (is_float) return {value, std::format("signbit({})", value)};
+    // Not the bare column: DuckDB rebuilds a column that it sorts by from the sort key, where -0.0 is 0.0.
+    if (is_float) return {std::format("abs({})", value), std::format("signbit({})", value)};
     return {value};
   }
   [[nodiscard]] std::string row_id() const override { return "rowid"; }
