@@ -1,0 +1,224 @@
+"""Every type arrives exactly, and the same through the first load and the stream."""
+
+import pytest
+from psycopg import sql
+
+from support.database import Database
+from support.exact import assert_exact
+from support.pipeline import Pipeline
+from support.type_samples import AS_TEXT, INTERNAL, NATIVE
+from tools.postgres import MAJORS, NEWEST
+
+type Samples = dict[str, list[str]]
+
+NATIVE_SAMPLES = {type_: values for type_, (_, values) in NATIVE.items()}
+ALL_SAMPLES = NATIVE_SAMPLES | AS_TEXT
+
+
+def with_arrays(source: Database, samples: Samples) -> Samples:
+    def array(type_: str, values: list[str]) -> str:
+        delimiter = source.value("SELECT typdelim FROM pg_type WHERE oid = %s::regtype", [type_])
+        quoted = ['"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"' for value in values]
+        return "{" + delimiter.join([*quoted, "NULL"]) + "}"
+
+    return samples | {f"{type_}[]": [array(type_, values), "{}"] for type_, values in samples.items()}
+
+
+def create_table(source: Database, samples: Samples, id_column: str = "id int PRIMARY KEY") -> None:
+    """Each column is named after its type."""
+    columns = ", ".join(f"{sql.Identifier(type_).as_string()} {type_}" for type_ in samples)
+    source.execute(f"CREATE TABLE t ({id_column}, {columns})")
+
+
+def insert_samples(source: Database, samples: Samples, first_id: int) -> int:
+    """The last row is all NULL. Returns how many there are."""
+    count = max(map(len, samples.values())) + 1
+    for row in range(count):
+        cells = ", ".join(
+            sql.quote(values[row] if row < len(values) else None) for values in samples.values()
+        )
+        source.execute(f"INSERT INTO t VALUES ({first_id + row}, {cells})")
+    return count
+
+
+def assert_both_paths_are_exact(pipeline: Pipeline, samples: Samples) -> dict[str, str]:
+    """Returns the columns' DuckDB types."""
+    source = pipeline.source
+    create_table(source, samples)
+    count = insert_samples(source, samples, 0)
+    pipeline.sync("--mode", "history")
+
+    # The update sends the loaded rows through the stream, where any difference would make a version.
+    source.execute("UPDATE t SET id = id")
+    insert_samples(source, samples, 100)
+    source.execute("UPDATE t SET id = id")
+    pipeline.sync()
+
+    assert_exact(pipeline, "t", "t_current")
+    assert pipeline.warehouse.value("SELECT count(*) FROM t") == 2 * count
+    return pipeline.warehouse.columns("t_current")
+
+
+def test_the_samples_cover_every_built_in_type(source):
+    missing = source.column(
+        """SELECT typname FROM pg_type t
+           WHERE typnamespace = 'pg_catalog'::regnamespace AND typtype IN ('b', 'r', 'm')
+             AND NOT EXISTS (SELECT FROM pg_type WHERE typarray = t.oid)
+             AND oid <> ALL (%s::text[]::regtype[])""",
+        [[*ALL_SAMPLES, *INTERNAL]],
+    )
+    assert missing == []
+
+
+@pytest.mark.parametrize("major", [MAJORS[0], NEWEST])
+def test_types_that_travel_in_binary_arrive_exactly(new_pipeline, major):
+    kinds = assert_both_paths_are_exact(new_pipeline(major), NATIVE_SAMPLES)
+    assert kinds == {"id": "INTEGER"} | {type_: kind for type_, (kind, _) in NATIVE.items()}
+
+
+@pytest.mark.parametrize("major", [MAJORS[0], NEWEST])
+def test_every_built_in_type_and_its_array_arrives_exactly_as_text(new_pipeline, major):
+    pipeline = new_pipeline(major)
+    kinds = assert_both_paths_are_exact(pipeline, with_arrays(pipeline.source, ALL_SAMPLES))
+    for type_ in ALL_SAMPLES:
+        kind = NATIVE[type_][0] if type_ in NATIVE else "VARCHAR"
+        assert (kinds[type_], kinds[f"{type_}[]"]) == (kind, "VARCHAR" if type_ == "box" else f"{kind}[]"), (
+            type_
+        )
+
+
+def test_a_numeric_with_a_scale_outside_its_precision_gets_a_decimal_that_holds_it(pipeline):
+    samples = {"numeric(3,-2)": ["-99900", "100"], "numeric(2,5)": ["0.00099"], "numeric(2,-40)": ["1e41"]}
+    kinds = assert_both_paths_are_exact(pipeline, samples)
+    assert [kinds[type_] for type_ in samples] == ["DECIMAL(5,0)", "DECIMAL(5,5)", "VARCHAR"]
+
+
+def test_enums_and_domains_travel_in_binary_as_what_they_stand_for(pipeline):
+    pipeline.source.execute("""
+        CREATE TYPE mood AS ENUM ('', 'so so', 'NULL');
+        CREATE DOMAIN price AS numeric(6,2);
+        CREATE DOMAIN fee AS price CHECK (VALUE > 0);
+        CREATE DOMAIN temper AS mood""")
+    kinds = assert_both_paths_are_exact(pipeline, {"mood": ["", "NULL"], "fee": ["1.5"], "temper": ["so so"]})
+    assert kinds == {"id": "INTEGER", "mood": "VARCHAR", "fee": "DECIMAL(6,2)", "temper": "VARCHAR"}
+
+
+def test_types_that_users_and_extensions_define_arrive_exactly(pipeline):
+    pipeline.source.execute("""
+        CREATE EXTENSION hstore;
+        CREATE EXTENSION citext;
+        CREATE TYPE mood AS ENUM ('so so', 'NULL');
+        CREATE DOMAIN price AS numeric(6,2);
+        CREATE DOMAIN prices AS price[];
+        CREATE DOMAIN tags AS varchar(3)[];
+        CREATE DOMAIN frame AS box;
+        CREATE TYPE pair AS (label text, at timestamptz);
+        CREATE TYPE span AS RANGE (subtype = float8)""")
+    cases = {
+        "mood[]": ("VARCHAR[]", ['{"so so","NULL",NULL}']),
+        "price[]": ("DECIMAL(6,2)[]", ["{1.5,NULL}"]),
+        "prices": ("DECIMAL(6,2)[]", ["{1.5}", "{}"]),
+        "tags": ("VARCHAR[]", ['{a,"b c"}']),
+        "tags[]": ("VARCHAR[]", ['{"{a,b}","{}",NULL}']),
+        "frame[]": ("VARCHAR", ["{(1,1),(0,0);(2,2),(1,1)}"]),
+        "pair": ("VARCHAR", ['("a ""b""",2020-01-01 00:00+09)', "(,)"]),
+        "pair[]": ("VARCHAR[]", ['{"(x,)",NULL}']),
+        "span": ("VARCHAR", ["[0.1,0.30000000000000004)"]),
+        "hstore": ("VARCHAR", ['a=>NULL, "b c"=>"\\""']),
+        "citext[]": ("VARCHAR[]", ["{Ab,aB}"]),
+    }
+    kinds = assert_both_paths_are_exact(pipeline, {type_: values for type_, (_, values) in cases.items()})
+    assert kinds == {"id": "INTEGER"} | {type_: kind for type_, (kind, _) in cases.items()}
+
+
+def test_the_databases_display_settings_change_no_value(pipeline):
+    source = pipeline.source
+    samples = with_arrays(
+        source, NATIVE_SAMPLES | {type_: AS_TEXT[type_] for type_ in ("tstzrange", "circle")}
+    )
+    for setting in (
+        "DateStyle = 'SQL, DMY'",
+        "bytea_output = escape",
+        "IntervalStyle = sql_standard",
+        "extra_float_digits = -3",
+        "TimeZone = 'Asia/Kathmandu'",
+        "client_encoding = LATIN1",
+    ):
+        source.execute(
+            f"ALTER DATABASE {source.name} SET {setting}"
+        )  # The test's own session is open already.
+    assert_both_paths_are_exact(pipeline, samples)
+
+
+def test_types_made_before_and_during_the_stream_do_not_disturb_it(pipeline):
+    source = pipeline.source
+    source.execute("""
+        CREATE TYPE nothing AS ENUM ();
+        CREATE TYPE mood AS ENUM ('fine');
+        CREATE TABLE t (id int PRIMARY KEY, empty nothing, mood mood)""")
+    pipeline.sync()
+    source.execute("ALTER TYPE mood ADD VALUE 'new'; CREATE TYPE later AS ENUM ('a')")
+    source.execute("INSERT INTO t VALUES (1, NULL, 'new')")
+    source.execute("CREATE TABLE u (id int PRIMARY KEY, v later); INSERT INTO u VALUES (1, 'a')")
+    pipeline.sync("--table", "*")
+    pipeline.assert_equal("t")
+    pipeline.assert_equal("u")
+
+
+@pytest.mark.parametrize("other_column", ["int", "inet"], ids=["binary", "text"])
+def test_values_that_are_equal_but_not_the_same_make_a_version(pipeline, other_column):
+    changes = [
+        ("interval", "1 month", "30 days"),
+        ("interval", "1 day", "24 hours"),
+        ("float8", "0", "-0"),
+        ("float4", "-0", "0"),
+        ("json", "[1]", "[ 1]"),
+        ("text", "a", "a "),
+    ]
+    if other_column == "inet":
+        changes += [("interval[]", "{1 month}", "{30 days}"), ("float8[]", "{0,1}", "{-0,1}")]
+    source = pipeline.source
+    columns = ", ".join(f"c{i} {type_}" for i, (type_, _, _) in enumerate(changes))
+    values = ", ".join(sql.quote(old) for _, old, _ in changes)
+    source.execute(f"CREATE TABLE t (id int PRIMARY KEY, other {other_column}, {columns})")
+    source.execute(f"INSERT INTO t SELECT id, NULL, {values} FROM generate_series(0, {len(changes)}) id")
+    source.execute(
+        "UPDATE t SET c2 = 1, c3 = 1 WHERE id = %s", [len(changes)]
+    )  # Not only zeros: see docs/types.md.
+    pipeline.sync("--mode", "history")
+    for i, (_, _, new) in enumerate(changes):
+        source.execute(f"UPDATE t SET c{i} = {sql.quote(new)} WHERE id = {i}")
+    pipeline.sync()
+
+    closed = pipeline.warehouse.column("SELECT id FROM t WHERE NOT _is_current ORDER BY id")
+    assert closed == list(range(len(changes)))
+    assert_exact(pipeline, "t", "t_current")
+
+
+@pytest.mark.parametrize("mode", ["mirror", "history"])
+def test_a_keyless_row_is_found_again_by_values_of_every_type(pipeline, mode):
+    source = pipeline.source
+    samples = with_arrays(source, ALL_SAMPLES)
+    create_table(source, samples, "id int")
+    source.execute("ALTER TABLE t REPLICA IDENTITY FULL")
+    insert_samples(source, samples, 0)
+    pipeline.sync("--mode", mode)
+    source.execute("UPDATE t SET id = id + 100")
+    pipeline.sync()
+    assert_exact(pipeline, "t", "t_current" if mode == "history" else "t")
+
+
+def test_columns_of_every_type_become_the_text_that_postgres_prints(pipeline):
+    source = pipeline.source
+    # Money becomes a plain number instead, and in a setting a comma would separate two columns.
+    samples = {name: values for name, values in NATIVE_SAMPLES.items() if name != "money" and "," not in name}
+    create_table(source, samples)
+    count = insert_samples(source, samples, 0)
+    pipeline.sync("--mode", "history")
+    source.execute("UPDATE t SET id = id")
+    pipeline.sync(*(f"--set=as_text=t.{type_}" for type_ in samples))
+
+    kinds = pipeline.warehouse.columns("t_current")
+    assert {kinds[type_] for type_ in samples} == {"VARCHAR"}
+    assert_exact(pipeline, "t", "t_current")
+    assert pipeline.warehouse.value("SELECT count(*) FROM t") == count
