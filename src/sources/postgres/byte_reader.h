@@ -3,7 +3,6 @@
 #include <bit>
 #include <concepts>
 #include <cstddef>
-#include <cstring>
 #include <string_view>
 
 #include "core/error.h"
@@ -21,7 +20,7 @@ class ByteReader {
   std::string_view take(std::size_t count) {
     if (count > rest_.size()) [[unlikely]]
       throw_short();
-    const std::string_view taken(rest_.data(), count);
+    const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(count);
     return taken;
   }
@@ -29,8 +28,7 @@ class ByteReader {
   template <std::integral T>
   T read() {
     T value{};
-    std::memcpy(&value, take(sizeof(T)).data(),
-                sizeof(T));  // NOLINT(bugprone-suspicious-stringview-data-usage)
+    take(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     return std::endian::native == std::endian::big ? value : std::byteswap(value);
   }
 
