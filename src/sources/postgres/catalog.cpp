@@ -35,6 +35,7 @@ std::map<ObjectId, CatalogTable> read_tables(Connection& connection) {
            (SELECT sum(a.xmin::text::bigint) FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0) AS altered_by,
            {} AS identity_key, {} AS primary_key,
            EXISTS (SELECT FROM pg_index i WHERE i.indrelid = c.oid AND i.indisprimary AND NOT i.indimmediate) AS deferrable_key,
+           pg_snapshot_xmin(pg_current_snapshot())::xid AS oldest_running,
            pg_has_role(c.relowner, 'USAGE') AS owned, row_security_active(c.oid) AS hides_rows,
            has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(c.relnamespace, 'USAGE') AS readable
          FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -59,6 +60,7 @@ std::map<ObjectId, CatalogTable> read_tables(Connection& connection) {
       static_cast<Relation&>(table) = relation;
       table.primary_key = names(row.text("primary_key"));
       table.deferrable_key = row.flag("deferrable_key");
+      table.oldest_running = row.oid("oldest_running");
       table.owned = row.flag("owned");
       table.readable = row.flag("readable");
       table.hides_rows = row.flag("hides_rows");

@@ -43,6 +43,7 @@ struct CatalogTable : Relation {
   bool deferrable_key = false;
   std::vector<Relation> leaves;  // What holds the rows: the table itself, or its partitions.
   std::map<std::string, std::string> enum_labels;  // Of its columns' types, by the label's id.
+  std::uint32_t oldest_running = 0;  // Every transaction before this one had ended when the table was read.
   bool owned = false;
   bool readable = false;
   bool hides_rows = false;

@@ -88,7 +88,7 @@ class TableCheck {
         now_(record_of(described_)) {}
 
   // The table's record as it is now.
-  std::string run(const std::optional<Publication>& publication) && {
+  TableRecord run(const std::optional<Publication>& publication) && {
     if (now_.oid != stored_.oid) fail("it was replaced by another table");
     check_columns();
     for (const auto& [id, label] : stored_.enum_labels) {
@@ -98,7 +98,7 @@ class TableCheck {
     }
     check_leaves();
     if (reach_.follows_log) check_following(publication);
-    return to_text(now_);
+    return std::move(now_);
   }
 
  private:
@@ -167,14 +167,22 @@ class TableCheck {
       leaf.seen_at = known->second.seen_at;
       leaf.attached_by = known->second.attached_by;
       if (leaf.file == known->second.file) continue;
-      // VACUUM FULL and TRUNCATE also give it a new file, but leave its columns' catalog rows alone.
-      if (leaf.altered_by != known->second.altered_by) fail("ALTER TABLE may have rewritten its rows");
+      // VACUUM FULL and TRUNCATE give it a new file too, but seldom touch its columns' catalog rows.
+      if (leaf.altered_by != known->second.altered_by && !kept_an_old_row(relation)) {
+        fail("ALTER TABLE may have rewritten its rows");
+      }
       if (reach_.via_root && !all_moved &&
           !has_row(relation, std::format("age(xmin) > (SELECT age(xmin) FROM pg_class WHERE oid = {})",
                                          relation.oid))) {
         fail(std::format("partition {} was truncated by itself", relation.name.display()));
       }
     }
+  }
+
+  // ALTER TABLE stamps every row that it rewrites with its own transaction; VACUUM FULL keeps the stamps.
+  [[nodiscard]] bool kept_an_old_row(const Relation& relation) const {
+    return has_row(relation, std::format("age('{0}'::xid) >= 0 AND age(xmin) > age('{0}'::xid)",
+                                         stored_.checked_before));
   }
 
   // Rows that a table had before it was attached are not in the log.
@@ -242,7 +250,11 @@ bool verify_continuity(Connection& connection, const Catalog& catalog, PipelineS
     const CatalogTable* found = catalog.find(table.source.name);
     if (found == nullptr) throw schema_change(table, "it was dropped or renamed");
     const auto record = TableCheck(connection, table, *found, reach).run(catalog.publication);
-    changed |= std::exchange(table.source.source_state, record) != record;
+    // A later check alone is not worth a commit; it is stored with the table's next change.
+    TableRecord before = record_of(table.source);
+    before.checked_before = record.checked_before;
+    table.source.source_state = to_text(record);
+    changed |= table.source.source_state != to_text(before);
   }
   return changed;
 }

@@ -9,7 +9,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceType, oid, modifier, array, delimiter, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableRecord::Field, declared_type, declared_modifier, type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableRecord::Leaf, file, altered_by, seen_at, attached_by)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableRecord, oid, partitioned, fields, leaves, enum_labels,
-                                   publication_entry)
+                                   publication_entry, checked_before)
 
 namespace {
 
@@ -40,7 +40,10 @@ Reach reach_of(const Choices& choices, const Catalog& catalog, int major_version
 
 SourceTable describe(const CatalogTable& table, const Reach& reach) {
   SourceTable described{.name = table.name};
-  TableRecord record{.oid = table.oid, .partitioned = table.kind == 'p', .enum_labels = table.enum_labels};
+  TableRecord record{.oid = table.oid,
+                     .partitioned = table.kind == 'p',
+                     .enum_labels = table.enum_labels,
+                     .checked_before = table.oldest_running};
   for (const CatalogColumn& column : table.columns) {
     if (!reach.includes(column)) continue;
     choose_type(column.type, described.columns.emplace_back(column.number, column.name, column.name));

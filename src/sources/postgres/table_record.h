@@ -35,6 +35,7 @@ struct TableRecord {
   std::map<ObjectId, Leaf> leaves;
   std::map<std::string, std::string> enum_labels;
   std::string publication_entry;
+  std::uint32_t checked_before = 0;  // This record allows for every transaction before that one.
 };
 
 std::string to_text(const TableRecord& record);
