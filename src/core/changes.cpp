@@ -53,6 +53,7 @@ Batch join_batches(std::vector<Batch> batches) {
     const auto first_transaction = static_cast<std::int32_t>(joined.transactions.size());
     std::ranges::move(batch.transactions, std::back_inserter(joined.transactions));
     for (const auto& [id, changes] : batch.tables) tables[id].add(changes, first_transaction);
+    joined.may_have_drifted |= batch.may_have_drifted;
     joined.bytes += batch.bytes;
     batch = {};
   }

@@ -53,6 +53,7 @@ struct Batch {
   Position end;                        // Where to resume once this is committed; empty if `unfinished`.
   bool continues = false;              // The first transaction began in the batch before.
   bool unfinished = false;             // The last transaction goes on in the next batch.
+  bool may_have_drifted = false;       // The log hints that a table was altered: verify before applying this.
   std::size_t bytes = 0;               // In memory.
 };
 

@@ -65,6 +65,7 @@ class Streaming {
     last_batch_ = Clock::now();
     if (!batch.unfinished) read_to_ = batch.end;
     if (batch.transactions.empty() && !in_transaction_) return;
+    if (batch.may_have_drifted && source_.verify(state_)) ledger_.changed_all();
 
     for (Transaction& transaction : batch.transactions) {
       const bool timed_already = batch.continues && &transaction == batch.transactions.data();

@@ -57,6 +57,7 @@ Batch BatchBuilder::gather() {
     whole.transactions.pop_back();
   }
   (whole.transactions.empty() ? part : whole).continues = std::exchange(continues_, false);
+  if (!touched_.empty()) whole.may_have_drifted = part.may_have_drifted = std::exchange(suspect_, false);
   whole.bytes = sizeof(Batch) + (whole.transactions.size() * sizeof(Transaction));
 
   for (Followed* followed : std::exchange(touched_, {})) {

@@ -33,6 +33,8 @@ class BatchBuilder {
   void begin(Lsn commit_start, Instant time);
   void add(Followed& followed, Change change, std::size_t bytes);
   void commit(Lsn end);
+  // A table may have been altered before the next change.
+  void suspect_drift() { suspect_ = true; }
   // No transaction commits between the last one and here.
   void advance(Lsn position);
 
@@ -66,6 +68,7 @@ class BatchBuilder {
   std::vector<Followed*> touched_;
   std::size_t bytes_ = 0;
   bool continues_ = false;
+  bool suspect_ = false;
   std::deque<Batch> ready_;
 };
 

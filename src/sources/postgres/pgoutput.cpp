@@ -157,7 +157,11 @@ void Decoder::relation(ByteReader& message) {
               message.read<std::int32_t>()};
   }
   Layout layout{.followed = owner_of(oid)};
-  if (layout.followed != nullptr) layout.fault = match(*layout.followed, identity, wire, layout.columns);
+  if (layout.followed != nullptr) {
+    layout.fault = match(*layout.followed, identity, wire, layout.columns);
+    // It comes after any DDL, and looks the same after a rewrite, or a column dropped and added again.
+    if (layout.fault.empty()) batches_.suspect_drift();
+  }
   layouts_[oid] = std::move(layout);
 }
 
