@@ -33,6 +33,8 @@ std::map<ObjectId, CatalogTable> read_tables(Connection& connection) {
       R"(SELECT c.oid, n.nspname, c.relname, c.oid::regclass AS sql_name, c.relkind, c.relpersistence = 'p' AS logged,
            c.relfilenode, c.relreplident = 'f' AS full_identity, coalesce(pg_partition_root(c.oid)::oid, c.oid) AS root,
            (SELECT sum(a.xmin::text::bigint) FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0) AS altered_by,
+           (SELECT sum(i.xmin::text::bigint) FROM pg_partition_ancestors(c.oid) p
+            JOIN pg_inherits i ON i.inhrelid = p.relid) AS placed_by,
            {} AS identity_key, {} AS primary_key,
            EXISTS (SELECT FROM pg_index i WHERE i.indrelid = c.oid AND i.indisprimary AND NOT i.indimmediate) AS deferrable_key,
            pg_snapshot_xmin(pg_current_snapshot())::xid AS oldest_running,
@@ -53,6 +55,7 @@ std::map<ObjectId, CatalogTable> read_tables(Connection& connection) {
                             .logged = row.flag("logged"),
                             .file = row.oid("relfilenode"),
                             .altered_by = row.text("altered_by"),
+                            .placed_by = row.text("placed_by"),
                             .full_identity = row.flag("full_identity"),
                             .identity_key = names(row.text("identity_key"))};
     if (row.oid("root") == relation.oid) {

@@ -33,6 +33,7 @@ struct Relation {
   bool logged = true;
   ObjectId file = 0;
   std::string altered_by;  // Changes whenever a column's catalog row does.
+  std::string placed_by;   // Changes whenever it, or a partition above it, is attached again.
   bool full_identity = false;
   std::vector<std::string> identity_key;  // The columns that updates and deletes log, unless they log all.
 };

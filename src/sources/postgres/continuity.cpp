@@ -154,6 +154,7 @@ class TableCheck {
   void check_leaves() {
     for (const auto& [oid, leaf] : stored_.leaves) {
       if (!now_.leaves.contains(oid)) fail("a partition was detached or dropped");
+      if (now_.leaves[oid].placed_by != leaf.placed_by) fail("a partition was detached and attached again");
     }
     const bool all_moved = std::ranges::all_of(
         stored_.leaves, [&](const auto& leaf) { return now_.leaves[leaf.first].file != leaf.second.file; });

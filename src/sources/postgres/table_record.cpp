@@ -7,7 +7,7 @@ namespace varve::postgres {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceType, oid, modifier, array, delimiter, money_scale)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableRecord::Field, declared_type, declared_modifier, type)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableRecord::Leaf, file, altered_by, seen_at, attached_by)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableRecord::Leaf, file, altered_by, placed_by, seen_at, attached_by)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableRecord, oid, partitioned, fields, leaves, enum_labels,
                                    publication_entry, checked_before)
 
@@ -50,7 +50,7 @@ SourceTable describe(const CatalogTable& table, const Reach& reach) {
     record.fields.push_back({column.declared_type, column.declared_modifier, column.type});
   }
   for (const Relation& leaf : table.leaves)
-    record.leaves[leaf.oid] = {.file = leaf.file, .altered_by = leaf.altered_by};
+    record.leaves[leaf.oid] = {.file = leaf.file, .altered_by = leaf.altered_by, .placed_by = leaf.placed_by};
   described.source_state = to_text(record);
 
   // A delete carries only the identity's columns, so where that is not the primary key, it is the key.

@@ -23,6 +23,7 @@ struct TableRecord {
   struct Leaf {
     ObjectId file = 0;
     std::string altered_by;
+    std::string placed_by;
     // For a partition that came after the first load: where the log stood when it was seen, and which
     // transaction attached it.
     Lsn seen_at = 0;
