@@ -18,6 +18,11 @@ Error explained(const Error& error) {
     return {ErrorKind::needs_user, "the query must be one statement that only reads",
             "Use SELECT, SHOW, DESCRIBE or SUMMARIZE. For anything else, open the file with DuckDB itself."};
   }
+  // While DuckDB streams, one of its threads can report being interrupted before another's error is seen.
+  if (message.contains("INTERRUPT Error")) {
+    return {ErrorKind::needs_user, "the query failed part-way, so its result is incomplete",
+            "To see the cause, add ORDER BY ALL: every row is then computed before any is printed."};
+  }
   // What follows would point into the SQL around the user's own.
   return {error.kind(), message.substr(0, message.find("\n\nLINE ")), error.remedy()};
 }
@@ -44,8 +49,14 @@ Rows::Rows(View& view, const std::string& statement, Notation notation) {
 }
 
 std::vector<warehouse::TextRow> Rows::next() {
-  auto batch = must(batches_->Next());
-  while (batch && batch->num_rows() == 0) batch = must(batches_->Next());
+  std::shared_ptr<arrow::RecordBatch> batch;
+  try {
+    do {
+      batch = must(batches_->Next());
+    } while (batch && batch->num_rows() == 0);
+  } catch (const Error& error) {
+    throw explained(error);
+  }
   if (!batch) return {};
   std::vector<warehouse::TextRow> rows(static_cast<std::size_t>(batch->num_rows()));
   for (const auto& column : batch->columns()) {

@@ -140,7 +140,9 @@ def test_sql_takes_one_statement_that_only_reads(sql, varve: Varve, warehouse: W
 
 def test_sql_fails_when_a_late_row_fails(sql):
     query = "SELECT if(i = 2000000, error('late failure'), i) FROM range(3000000) t(i)"
-    sql(query, "--format", "csv", code=1).assert_says("late failure")
+    complaint = sql(query, "--format", "csv", code=1).stderr
+    assert "late failure" in complaint or "ORDER BY ALL" in complaint
+    sql(query + " ORDER BY ALL", code=1).assert_says("late failure")
 
 
 def test_sql_json_is_typed_and_exact(sql, varve: Varve, warehouse: Warehouse):
