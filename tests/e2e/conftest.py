@@ -1,4 +1,4 @@
-"""Fixtures: real servers on loopback, a fresh database and DuckDB file for each test, and the real program."""
+"""Real servers on loopback, a fresh database and DuckDB file for each test, and the real program."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack

@@ -53,7 +53,7 @@ def test_following_goes_from_windows_to_the_stream_with_no_gap(pipeline, source,
     statements = source.record_statements()
     process = pipeline.follow()
     deleted = source.commit("DELETE FROM items")
-    pipeline.wait_for_rows(process, "FROM items_current", [])
+    pipeline.wait_for_rows(process, "SELECT count(_valid_to) FROM items", [(len(versions),)])
     process.stop()
     assert WINDOW_READ in statements()
     assert warehouse.versions("items") == [*versions[:-1], (*versions[-1][:3], deleted)]
@@ -89,18 +89,18 @@ def test_rows_rolled_back_to_a_savepoint_never_land(pipeline, source, warehouse,
 def test_a_transaction_far_over_the_batch_size_commits_whole_or_not_at_all(
     pipeline, source, warehouse, fall_behind
 ):
-    source.execute(many_items(30_000) + f"ALTER DATABASE {source.name} SET wal_sender_timeout = '1s'")
+    source.execute(many_items(100_000) + f"ALTER DATABASE {source.name} SET wal_sender_timeout = '1s'")
     pipeline.sync("--mode", "history")
     time = source.commit("UPDATE items SET v = 'first'; UPDATE items SET v = 'second' WHERE id % 2 = 0")
     fall_behind()
     small = ("--set", "batch_size=64kB")
     pipeline.sync(*small, failpoint="before-commit:1:kill", code=KILLED)
-    assert warehouse.value("SELECT count(*) FROM items") == 30_000
+    assert warehouse.value("SELECT count(*) FROM items") == 100_000
 
     assert "retry" not in pipeline.sync(*small).stderr.lower()
     versions = "SELECT v, count(*) FROM items WHERE _valid_from = ? GROUP BY v ORDER BY v"
-    assert warehouse.rows(versions, [time]) == [("first", 15_000), ("second", 15_000)]
-    assert warehouse.value("SELECT count(*) FROM items") == 60_000
+    assert warehouse.rows(versions, [time]) == [("first", 50_000), ("second", 50_000)]
+    assert warehouse.value("SELECT count(*) FROM items") == 200_000
 
 
 def test_a_long_stretch_of_other_changes_is_not_taken_for_the_end(pipeline, source, fall_behind):

@@ -17,7 +17,8 @@ EDITS = [
     DELETE FROM customer WHERE customer_id = 7""",
     "UPDATE playlist_track SET playlist_id = 2 WHERE playlist_id = 17",
     "UPDATE employee SET hire_date = hire_date + interval '1 day 1 microsecond', reports_to = 1",
-    "TRUNCATE playlist CASCADE; INSERT INTO playlist VALUES (1, 'Music'); INSERT INTO playlist_track VALUES (1, 1)",
+    """TRUNCATE playlist CASCADE;
+    INSERT INTO playlist VALUES (1, 'Music'); INSERT INTO playlist_track VALUES (1, 1)""",
 ]
 
 

@@ -116,7 +116,8 @@ def test_each_supported_version_loads_streams_and_is_left_clean(new_pipeline, ma
         CREATE TABLE items (id int PRIMARY KEY, v text, big text, price numeric, tags text[]);
         ALTER TABLE items ALTER big SET STORAGE EXTERNAL;
         INSERT INTO items VALUES (1, 'a', repeat('x', 9000), 1.5);
-        CREATE TABLE notes (n int); ALTER TABLE notes REPLICA IDENTITY FULL; INSERT INTO notes VALUES (1), (1);
+        CREATE TABLE notes (n int); ALTER TABLE notes REPLICA IDENTITY FULL;
+        INSERT INTO notes VALUES (1), (1);
         CREATE TABLE events (id int PRIMARY KEY) PARTITION BY RANGE (id);
         CREATE TABLE events_0 PARTITION OF events FOR VALUES FROM (0) TO (10);
         CREATE TABLE events_1 PARTITION OF events DEFAULT; INSERT INTO events VALUES (1)""")

@@ -54,7 +54,7 @@ def test_an_edited_publication_stops_the_pipeline(pipeline, source, steps):
     name = synced(pipeline)
     for step in steps:
         source.execute(step.format(name))
-    assert_stops(pipeline, "publication", name)
+    assert_stops(pipeline, "publication", "missing")
 
 
 def test_an_edited_publication_stops_a_following_run(pipeline, source):
@@ -85,7 +85,7 @@ def test_an_invalidated_slot_stops_the_pipeline(new_pipeline):
     pipeline.source.pad_log(50)
     pipeline.source.execute("CHECKPOINT")
     assert pipeline.source.value("SELECT wal_status FROM pg_replication_slots") == "lost"
-    assert_stops(pipeline, "slot", name, "max_slot_wal_keep_size")
+    assert_stops(pipeline, "slot", name, "invalidated")
 
 
 def test_an_older_copy_of_the_destination_stops_the_pipeline(pipeline, source, warehouse, tmp_path):
@@ -101,5 +101,5 @@ def test_another_server_with_a_database_of_the_same_name_is_refused(pipeline, ne
     synced(pipeline)
     other = new_database(new_server(), pipeline.source.name)
     other.execute(TWO_ITEMS)
-    assert_stops(Pipeline(pipeline.varve, other, pipeline.warehouse), "server")
+    assert_stops(Pipeline(pipeline.varve, other, pipeline.warehouse), "not the database")
     assert other.slots() + other.publications() == []

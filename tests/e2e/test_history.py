@@ -158,11 +158,13 @@ def test_times_do_not_depend_on_the_zone_of_either_end(pipeline, source, warehou
 def test_values_that_duckdb_takes_for_equal_still_make_versions(pipeline, source, warehouse):
     source.execute("CREATE TABLE items (id int PRIMARY KEY, span interval, x float8)")
     source.execute("INSERT INTO items VALUES (1, '1 month', 0)")
+    # DuckDB stores a block of nothing but zeros without their signs, a limit that docs/types.md states.
+    source.execute("INSERT INTO items VALUES (2, NULL, 1)")
     pipeline.sync("--mode", "history")
     for edit in ("span = '30 days'", "x = '-0'"):
-        source.execute(f"UPDATE items SET {edit}")
+        source.execute(f"UPDATE items SET {edit} WHERE id = 1")
         pipeline.sync()
-    versions = warehouse.rows("SELECT span::text, x::text FROM items ORDER BY _valid_from")
+    versions = warehouse.rows("SELECT span::text, x::text FROM items WHERE id = 1 ORDER BY _valid_from")
     assert versions == [("1 month", "0.0"), ("30 days", "0.0"), ("30 days", "-0.0")]
 
 

@@ -70,7 +70,8 @@ def test_changes_only_holds_just_what_changed_after_it_began(pipeline, source, w
     pipeline.sync("--load", "changes", "--mode", "history")
     assert warehouse.rows("FROM items") == []
     time = source.commit("""
-        UPDATE items SET v = 'z' WHERE id = 1; DELETE FROM items WHERE id = 2; INSERT INTO items VALUES (4, 'd')""")
+        UPDATE items SET v = 'z' WHERE id = 1; DELETE FROM items WHERE id = 2;
+        INSERT INTO items VALUES (4, 'd')""")
     pipeline.sync()
     assert warehouse.versions("items") == [(1, "z", time, None), (4, "d", time, None)]
 
@@ -88,9 +89,7 @@ def test_a_large_table_is_read_in_ranges_with_each_row_once(pipeline, source, wa
     pipeline.sync("--mode", "log", "--set", "readers=3").assert_says("items")
 
     assert statements().count("COPY (") > 1
-    summary = (
-        "SELECT count(*), count(DISTINCT id), sum(id), count(*) FILTER (WHERE v = md5(id::text)) FROM items"
-    )
+    summary = "SELECT count(*), count(DISTINCT id), sum(id), bool_and(v = md5(id::text)) FROM items"
     assert warehouse.rows(summary) == source.rows(summary)
     assert warehouse.value("SELECT count(*) = count(DISTINCT _seq) FROM items")
 

@@ -90,6 +90,12 @@ def test_an_empty_partition_created_while_following_is_followed(pipeline, source
             "partition",
             id="detach-edit-and-attach-again",
         ),
+        pytest.param(
+            """ALTER TABLE events DETACH PARTITION events_2; COMMIT; DELETE FROM events_2; COMMIT;
+            ALTER TABLE events ATTACH PARTITION events_2 FOR VALUES FROM (20) TO (30)""",
+            "partition",
+            id="the-same-with-a-partition-of-partitions",
+        ),
     ],
 )
 def test_a_change_of_partitions_that_moves_rows_stops_the_pipeline(

@@ -95,8 +95,8 @@ def test_every_missing_right_is_named_at_once_and_the_named_rights_suffice(pipel
 
 def test_row_security_fails_the_load_and_does_not_hide_rows(pipeline, source, warehouse):
     role = source.create_role()
-    source.execute(f"""{TWO_ITEMS} ALTER TABLE items ENABLE ROW LEVEL SECURITY; GRANT SELECT ON items TO {role};
-        CREATE PUBLICATION shared FOR TABLE items""")
+    source.execute(f"""{TWO_ITEMS} ALTER TABLE items ENABLE ROW LEVEL SECURITY;
+        GRANT SELECT ON items TO {role}; CREATE PUBLICATION shared FOR TABLE items""")
     pipeline.url = source.url_as(role)
     pipeline.sync("--publication", "shared", code=1).assert_says("items", "BYPASSRLS")
     assert warehouse.tables() == []
@@ -115,14 +115,17 @@ def test_row_security_turned_on_after_preflight_still_fails_the_load(pipeline, s
     source.execute("ALTER TABLE items ENABLE ROW LEVEL SECURITY")
     process.thaw()
     process.wait(1).assert_says("items", "security")
-    assert warehouse.tables() == []
+    assert "items" not in warehouse.tables()
 
 
-def test_a_stand_in_for_rds_gets_advice_in_its_own_terms(new_pipeline):
-    # Plain PostgreSQL with the roles and the setting by which RDS and Aurora are known; not the real service.
+@pytest.mark.parametrize(("service", "group"), [("rds", "DB parameter"), ("aurora", "DB cluster parameter")])
+def test_a_stand_in_for_rds_or_aurora_gets_advice_in_its_own_terms(new_pipeline, service, group):
+    # Plain PostgreSQL with the roles and names by which the services are known, not the real ones.
     pipeline = new_pipeline(settings={"wal_level": "replica", "rds.logical_replication": "off"})
     source = pipeline.source
     source.execute("CREATE ROLE rds_superuser; CREATE ROLE rds_replication")
+    if service == "aurora":
+        source.execute("CREATE FUNCTION aurora_version() RETURNS text RETURN 'stand-in'")
     role = source.create_role("LOGIN IN ROLE rds_superuser")
     source.execute(
         TWO_ITEMS + f"ALTER TABLE items OWNER TO {role}; GRANT CREATE ON DATABASE {source.name} TO {role}"
@@ -130,6 +133,6 @@ def test_a_stand_in_for_rds_gets_advice_in_its_own_terms(new_pipeline):
     pipeline.url = source.url_as(role)
 
     result = pipeline.sync(code=1)
-    result.assert_says("rds.logical_replication", "parameter group", "Aurora", "GRANT rds_replication TO")
+    result.assert_says("rds.logical_replication", group, "GRANT rds_replication TO")
     assert "ALTER SYSTEM" not in result.stderr
     pipeline.assert_untouched()

@@ -55,7 +55,8 @@ def test_partitions_land_as_one_table_however_they_are_published(pipeline, sourc
         CREATE PUBLICATION shared FOR TABLE events WITH (publish_via_partition_root = {via_root})""")
     for script in (
         "SELECT",
-        "UPDATE events SET id = 12 WHERE id = 1; UPDATE events SET v = 'z'; INSERT INTO events VALUES (2, 'c')",
+        "UPDATE events SET id = 12 WHERE id = 1; UPDATE events SET v = 'z'",
+        "INSERT INTO events VALUES (2, 'c')",
         "TRUNCATE events; INSERT INTO events VALUES (13, 'd')",
     ):
         source.execute(script)

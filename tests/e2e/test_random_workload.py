@@ -28,6 +28,23 @@ def test_the_workload_keeps_a_true_record_of_the_source(source):
         assert Counter(source.rows(f"SELECT * FROM {table.name}")) == Counter(loaded_midway.mirror())
 
 
+def test_the_comparison_sees_damage_that_leaves_the_current_rows_right(pipeline, warehouse):
+    workload = seeded(pipeline, seed=1)
+    pipeline.sync()
+    loaded_after = workload.commit_times[-1]
+    workload.run(40)
+    pipeline.sync()
+    warehouse.execute("""
+        DELETE FROM keyed_history WHERE _valid_to = (SELECT max(_valid_to) FROM keyed_history);
+        UPDATE keyless_history SET _valid_to = _valid_to + INTERVAL 1 MICROSECOND;
+        DELETE FROM keyless_soft_delete WHERE _is_deleted;
+        UPDATE keyed_log SET _seq = -_seq""")
+    with pytest.raises(AssertionError) as failure:
+        assert_matches_model(warehouse, workload, [loaded_after])
+    blamed = {line.partition(":")[0] for line in str(failure.value).splitlines()}
+    assert blamed == {"keyed_history", "keyless_history", "keyless_soft_delete", "keyed_log"}
+
+
 def kill_during_first_loads(pipeline: Pipeline, workload: Workload, chance: random.Random) -> list:
     """Returns the times of the commits after which a table may have been loaded."""
     points = []

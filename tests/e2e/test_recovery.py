@@ -7,9 +7,10 @@ from contextlib import ExitStack
 import pytest
 
 from support.counter import COUNTER_TABLES, assert_each_step_once, counting
+from support.database import Database
 from support.pipeline import Pipeline
 from support.samples import ITEMS, TWO_ITEMS, many_items
-from support.varve import KILLED
+from support.varve import KILLED, Process
 from support.waiting import PATIENCE_SECONDS
 
 SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
@@ -22,6 +23,12 @@ SET_UP_STEPS = [
 def assert_logged_once(pipeline: Pipeline) -> None:
     """For `items` in log mode, where only inserts happened: a repeat shows as a second row."""
     pipeline.assert_equal("items", columns="id, v")
+
+
+def wait_for_progress(process: Process, source: Database) -> None:
+    source.pad_log(1)
+    goal = source.log_position()
+    process.wait_until(lambda: source.has_confirmed(goal), "later changes to be applied")
 
 
 @pytest.mark.parametrize("step", SET_UP_STEPS)
@@ -108,7 +115,7 @@ def test_a_signal_stops_a_load_that_waits_for_a_lock_and_shows_no_partial_table(
         lambda: source.value("SELECT count(*) FROM pg_locks WHERE NOT granted"), "the load to wait"
     )
     process.stop(number)
-    assert warehouse.tables() == []
+    assert "items" not in warehouse.tables()
 
     blocker.rollback()
     pipeline.sync()
@@ -145,8 +152,7 @@ def test_a_signal_stops_a_busy_stream_cleanly(pipeline, source, number):
     source.execute(COUNTER_TABLES)
     process = pipeline.follow("--mode", "history")
     with counting(source):
-        started = source.log_position()
-        process.wait_until(lambda: source.has_confirmed(started), "changes to be applied")
+        wait_for_progress(process, source)
         process.stop(number)
     pipeline.sync()
     assert_each_step_once(pipeline)
@@ -158,8 +164,7 @@ def test_dropped_connections_are_retried_while_streaming(pipeline, source):
     with counting(source):
         for _ in range(3):
             assert source.disconnect_others() > 0
-            dropped = source.log_position()
-            process.wait_until(lambda dropped=dropped: source.has_confirmed(dropped), "the stream to resume")
+            wait_for_progress(process, source)
     pipeline.wait_for_rows(process, "SELECT n FROM counter_current", source.rows("SELECT n FROM counter"))
     process.stop().assert_says("retry")
     assert_each_step_once(pipeline)

@@ -17,10 +17,15 @@ CHANGES = {
     "retype": ("ALTER TABLE items ALTER weight TYPE bigint", "weight"),
     "drop-and-add-again": ("ALTER TABLE items DROP height; ALTER TABLE items ADD height int", "height"),
     "rewrite-with-using": ("ALTER TABLE items ALTER weight TYPE int USING weight * 100", "rewrit"),
+    "rewrite-then-upkeep": (
+        "ALTER TABLE items ALTER weight TYPE int USING 0; COMMIT;"
+        "ALTER TABLE items ALTER weight SET DEFAULT 0; COMMIT; VACUUM FULL items",
+        "rewrit",
+    ),
     "rename-table": ("ALTER TABLE items RENAME TO goods; CREATE VIEW items AS TABLE goods", "renamed"),
     "swap-table": (
-        "CREATE TABLE staged (LIKE items INCLUDING ALL); DROP TABLE items; ALTER TABLE staged RENAME TO items",
-        "drop",
+        "CREATE TABLE fresh (LIKE items INCLUDING ALL); DROP TABLE items; ALTER TABLE fresh RENAME TO items",
+        "replaced",
     ),
     "change-identity": ("ALTER TABLE items REPLICA IDENTITY NOTHING", "identity"),
     "change-key": ("ALTER TABLE items DROP CONSTRAINT items_pkey, ADD PRIMARY KEY (v)", "key"),
@@ -39,8 +44,8 @@ def test_a_schema_change_stops_every_later_run(pipeline, source, warehouse, chan
     script, phrase = CHANGES[change]
     pipeline.sync("--mode", "history")
     stored = warehouse.rows("FROM items ORDER BY id")
-    source.execute(script)
-    source.execute(write)
+    for transaction in (*script.split("COMMIT;"), write):
+        source.execute(transaction)
     for _ in range(2):
         pipeline.sync(code=1).assert_says("items", phrase)
     assert warehouse.rows("FROM items ORDER BY id") == stored
@@ -91,7 +96,7 @@ def test_a_renamed_enum_label_stops_the_pipeline_and_a_new_one_does_not(pipeline
     pipeline.sync()
     pipeline.assert_equal("people")
     source.execute("ALTER TYPE mood RENAME VALUE 'calm' TO 'serene'")
-    pipeline.sync(code=1).assert_says("people", "mood")
+    pipeline.sync(code=1).assert_says("people", "calm")
 
 
 @pytest.mark.parametrize(

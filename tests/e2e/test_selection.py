@@ -23,7 +23,8 @@ def second(pipeline, new_database) -> Pipeline:
 
 def test_tables_of_every_schema_are_chosen_by_default_but_views_are_not(pipeline, source, warehouse):
     source.execute(f"""{TWO_ITEMS} CREATE SCHEMA sales; CREATE TABLE sales.items (n int PRIMARY KEY);
-        CREATE VIEW listed AS TABLE items; CREATE MATERIALIZED VIEW kept AS TABLE items; CREATE SEQUENCE numbers""")
+        CREATE VIEW listed AS TABLE items; CREATE MATERIALIZED VIEW kept AS TABLE items;
+        CREATE SEQUENCE numbers""")
     pipeline.sync()
     source.execute("INSERT INTO sales.items VALUES (7)")
     pipeline.sync()

@@ -20,7 +20,8 @@ def current(table: str, mode: str) -> str:
 def test_a_composite_key_matches_on_all_its_parts(pipeline, source, mode):
     source.execute("""
         CREATE TABLE lines (v text, n int, tenant text, PRIMARY KEY (tenant, n));
-        INSERT INTO lines VALUES ('p', 1, 'a1'), ('q', 11, 'a'), ('r', 1, 'a'), ('s', 1, 'A'), ('t', 1, 'a ')""")
+        INSERT INTO lines VALUES ('p', 1, 'a1'), ('q', 11, 'a'), ('r', 1, 'a'), ('s', 1, 'A'),
+            ('t', 1, 'a ')""")
     pipeline.sync("--mode", mode)
     source.execute("""
         UPDATE lines SET v = 'edited' WHERE v = 'p'; DELETE FROM lines WHERE v = 'r';
@@ -105,11 +106,21 @@ def test_an_out_of_line_key_still_finds_its_row(pipeline, source):
     pipeline.assert_equal("documents", "documents_current")
 
 
-def test_changes_only_never_writes_null_for_a_value_it_was_not_sent(pipeline, source, warehouse):
+def test_changes_only_asks_for_full_identity_where_values_are_out_of_line(pipeline, source):
     source.execute(DOCUMENTS + f"INSERT INTO documents VALUES (1, 0, '{BIG}')")
-    pipeline.sync("--load", "changes").assert_says("documents", "REPLICA IDENTITY FULL")
+    pipeline.sync("--load", "changes", code=1).assert_says("documents REPLICA IDENTITY FULL")
+    pipeline.assert_untouched()
+
+
+def test_changes_only_never_writes_null_for_a_value_it_was_not_sent(pipeline, source, warehouse):
+    source.execute(DOCUMENTS)
+    process = pipeline.start("--load", "changes", failpoint="captured:1:freeze")
+    process.wait_until_frozen()
+    source.execute(f"INSERT INTO documents VALUES (1, 0, '{BIG}')")  # After preflight, and before the slot.
+    process.thaw()
+    process.wait()
     source.execute("UPDATE documents SET n = 1")
-    pipeline.sync(code=1).assert_says("documents", "big", "REPLICA IDENTITY FULL")
+    pipeline.sync(code=1).assert_says("documents", "REPLICA IDENTITY FULL")
     assert warehouse.rows("FROM documents") == []
 
 

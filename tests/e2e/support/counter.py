@@ -18,7 +18,7 @@ _STEP = "WITH step AS (UPDATE counter SET n = n + 1 RETURNING n) INSERT INTO ste
 
 @contextmanager
 def counting(source: Database) -> Iterator[None]:
-    """Each transaction raises the counter and adds its new value to `steps`. At least one follows the block."""
+    """Each transaction raises the counter and adds its value to `steps`. At least one follows the block."""
     session = source.connect(autocommit=True)
     done = threading.Event()
 

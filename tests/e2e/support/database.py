@@ -75,12 +75,13 @@ class Database:
     def pad_log(self, megabytes: int = 20) -> None:
         """Writes log that belongs to no table. The default is enough to count as a large backlog."""
         self.execute(
-            "SELECT pg_logical_emit_message(true, 'padding', repeat('x', 1 << 20)) FROM generate_series(1, %s)",
+            "SELECT pg_logical_emit_message(true, 'padding', repeat('x', 1 << 20))"
+            " FROM generate_series(1, %s)",
             [megabytes],
         )
 
     def record_statements(self) -> Callable[[], str]:
-        """Returns a reader of the server's log from now on, with the statements of sessions yet to connect."""
+        """Returns a reader of the server's log from now on, with the statements of new sessions."""
         self.execute(f"""
             ALTER DATABASE "{self.name}" SET log_statement = 'all';
             ALTER DATABASE "{self.name}" SET log_replication_commands = on""")

@@ -37,7 +37,7 @@ class Commit:
 
 @dataclass(frozen=True)
 class Model:
-    """A table that was loaded with `loaded`, then saw `commits`. Its key is the first `key_length` columns."""
+    """A table that began as `loaded`, then saw `commits`. Its key is the first `key_length` columns."""
 
     key_length: int
     loaded: Sequence[Row]

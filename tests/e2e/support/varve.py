@@ -22,7 +22,8 @@ class Result:
     stderr: str
 
     def __str__(self) -> str:
-        return f"{self.command}\nexit {self.code}\n--- stdout\n{self.stdout[-3000:]}\n--- stderr\n{self.stderr[-3000:]}"
+        streams = f"--- stdout\n{self.stdout[-3000:]}\n--- stderr\n{self.stderr[-3000:]}"
+        return f"{self.command}\nexit {self.code}\n{streams}"
 
     @property
     def output(self) -> str:

@@ -153,4 +153,5 @@ def _write(session: psycopg.Connection, table: str, change: Change) -> None:
     elif new:
         session.execute(f"INSERT INTO {table} VALUES (%s, %s, %s, %s)", new)
     else:
-        session.execute(f"TRUNCATE {table}")
+        # TRUNCATE refuses a table whose deferred checks are still to run.
+        session.execute(f"SET CONSTRAINTS ALL IMMEDIATE; TRUNCATE {table}; SET CONSTRAINTS ALL DEFERRED")
