@@ -71,6 +71,8 @@ class Destination {
   virtual std::vector<TableName> existing_tables() = 0;  // Views too, whoever made them.
 
   virtual std::unique_ptr<Write> begin(const PipelineState& state) = 0;
+  // Does now whatever upkeep the destination would otherwise do on closing. Safe to call from any thread.
+  virtual void tidy() {}
   // Safe to call from any thread.
   virtual std::unique_ptr<Loader> loader(const PipelineState& state, const Table& table) = 0;
 };

@@ -42,7 +42,11 @@ struct Plan {
   // 0 ends nothing. Otherwise the entry ends the nth newest row in scope that has its identity, if there is
   // one.
   std::shared_ptr<arrow::Int32Array> ends;
-  bool any_ends = false;
+  // Those that add come first, and the last `ending_count` are those that end a row.
+  std::int64_t ending_count = 0;
+  // A hint: columns in which a new version is likely to differ from the stored one, to spare comparing the
+  // rest.
+  std::vector<int> telling_columns;
 
   // Cells that only the destination knows. They are copied before anything else happens.
   struct Fill {
@@ -56,7 +60,7 @@ struct Plan {
   };
   std::optional<Fill> fill;
 
-  // Once filled, an added version may equal the one that the plan adds just before it. Such versions merge.
+  // Once filled, an added version may equal the one that it follows in the plan. Such versions merge.
   bool may_repeat = false;
 
   // History only: an earlier plan held another part of the transaction at this time, and this plan holds no

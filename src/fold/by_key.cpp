@@ -1,5 +1,8 @@
 // The mirror, soft-delete and history rules for tables whose changes name a key.
 
+#include <algorithm>
+#include <utility>
+
 #include "fold/draft.h"
 #include "fold/key_tracker.h"
 
@@ -26,11 +29,46 @@ Draft latest_rows(const Table& table, Images& images, std::span<const Change> ch
   return draft;
 }
 
+// Learns from the versions within a batch which few columns tell most versions apart, such as an
+// `updated_at`.
+class TellingColumns {
+ public:
+  explicit TellingColumns(const SourceTable& table) {
+    for (int column = static_cast<int>(table.columns.size()) - 1; column >= 0; --column) {
+      const Type& type = table.columns[column].type;
+      const bool long_values = type.list || type.kind == TypeKind::text || type.kind == TypeKind::json ||
+                               type.kind == TypeKind::bytes;
+      if (!std::ranges::contains(table.key, column)) (long_values ? costly_ : cheap_).push_back(column);
+    }
+  }
+
+  void learn(const Images& images, std::int32_t before, std::int32_t after) {
+    for (const auto* columns : {&learned_, &cheap_, &costly_}) {
+      const auto found =
+          std::ranges::find_if(*columns, [&](int column) { return images.differ(before, after, column); });
+      if (found == columns->end()) continue;
+      if (columns != &learned_) learned_.push_back(*found);
+      return;
+    }
+  }
+
+  [[nodiscard]] std::vector<int> best() const {
+    if (!learned_.empty()) return learned_;
+    return cheap_.empty() ? costly_ : cheap_;
+  }
+
+ private:
+  std::vector<int> learned_;
+  std::vector<int> cheap_;
+  std::vector<int> costly_;
+};
+
 // Chains each key's versions, one per transaction that changed it. Only a chain's first entry needs the
 // stored row.
 class VersionChains {
  public:
-  VersionChains(const Table& table, Images& images) : images_(images), tracker_(table.source, images) {}
+  VersionChains(const Table& table, Images& images)
+      : images_(images), tracker_(table.source, images), telling_(table.source) {}
 
   Draft draft(std::span<const Change> changes) && {
     draft_.entries.reserve(changes.size());
@@ -42,6 +80,7 @@ class VersionChains {
         commit();
     }
     commit();
+    draft_.telling_columns = telling_.best();
     return std::move(draft_);
   }
 
@@ -69,6 +108,7 @@ class VersionChains {
       const auto likeness = key.live ? images_.compare(open.image, key.image) : Images::Likeness::different;
       if (likeness == Images::Likeness::same) return;
       draft_.may_repeat |= likeness == Images::Likeness::unknown;
+      if (key.live) telling_.learn(images_, open.image, key.image);
       open.to = key.transaction;
     }
     const bool ends_stored = !std::exchange(chain.started, true) && key.maybe_stored;
@@ -81,6 +121,7 @@ class VersionChains {
 
   const Images& images_;
   KeyTracker tracker_;
+  TellingColumns telling_;
   std::vector<Chain> chains_;  // Beside the tracker's keys.
   std::vector<std::size_t> touched_;
   Draft draft_;

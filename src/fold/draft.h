@@ -30,6 +30,7 @@ struct Draft {
   std::vector<Entry> entries;
   std::size_t changes_used = 0;  // Fewer than all when copies of long values would take too much memory.
   bool may_repeat = false;
+  std::vector<int> telling_columns;
 };
 
 Draft draft_by_key(const Table& table, Images& images, std::span<const Change> changes);
@@ -37,8 +38,8 @@ Draft draft_by_whole_row(const Table& table, const Images& images, std::span<con
 Draft draft_log(const Table& table, Images& images, std::span<const Change> changes);
 
 // Fills in the plan's entries. In log mode they are numbered on from `table.last_seq`.
-void lay_out(const Table& table, const Images& images, std::span<const Transaction> transactions,
-             std::span<const Entry> entries, Plan& plan);
+void lay_out(const Table& table, const Images& images, std::span<const Transaction> transactions, Draft draft,
+             Plan& plan);
 
 // The columns that the table's mode adds, for these entries.
 arrow::ArrayVector added_values(const Table& table, std::span<const Transaction> transactions,

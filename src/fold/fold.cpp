@@ -67,11 +67,10 @@ void fold(Table& table, const Batch& batch, const TableChanges& changes,
     if (continues) plan.continues = time;
     std::size_t used = 1;
     if (!truncates) {
-      const Draft drafted = draft(table, images, {rest.begin(), next_plan});
+      Draft drafted = draft(table, images, {rest.begin(), next_plan});
       used = drafted.changes_used;
-      plan.may_repeat = drafted.may_repeat;
-      lay_out(table, images, batch.transactions, drafted.entries, plan);
-      if (table.mode == Mode::log) table.last_seq += std::ssize(drafted.entries);
+      lay_out(table, images, batch.transactions, std::move(drafted), plan);
+      if (table.mode == Mode::log) table.last_seq += plan.rows->num_rows();
     }
     if (truncates || plan.rows->num_rows() > 0) apply(plan);
     begun = rest[used - 1].transaction;

@@ -45,17 +45,20 @@ std::int32_t Images::holder(std::int32_t row, std::int32_t column) const {
   return row;
 }
 
+bool Images::differ(std::int32_t left, std::int32_t right, std::int32_t column) const {
+  left = holder(left, column);
+  right = holder(right, column);
+  return left != no_row && right != no_row && left != right && !cells_[column].equal(left, right);
+}
+
 Images::Likeness Images::compare(std::int32_t left, std::int32_t right) const {
   auto likeness = Likeness::same;
   for (std::int32_t column = 0; std::cmp_less(column, cells_.size()); ++column) {
-    const std::int32_t left_holder = holder(left, column);
-    const std::int32_t right_holder = holder(right, column);
-    if (left_holder != no_row && right_holder != no_row) {
-      if (left_holder != right_holder && !cells_[column].equal(left_holder, right_holder))
-        return Likeness::different;
-    } else if (left_holder != right_holder || lenders_[left] != lenders_[right]) {
+    if (differ(left, right, column)) return Likeness::different;
+    const bool left_stored = holder(left, column) == no_row;
+    const bool right_stored = holder(right, column) == no_row;
+    if (left_stored != right_stored || (left_stored && lenders_[left] != lenders_[right]))
       likeness = Likeness::unknown;
-    }
   }
   return likeness;
 }

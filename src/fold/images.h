@@ -31,6 +31,8 @@ class Images {
   // The image whose key names that stored row.
   [[nodiscard]] std::int32_t lender(std::int32_t row) const { return lenders_[row]; }
 
+  // Whether the cells are known to differ.
+  [[nodiscard]] bool differ(std::int32_t left, std::int32_t right, std::int32_t column) const;
   // `unknown` when the answer turns on a stored cell.
   [[nodiscard]] Likeness compare(std::int32_t left, std::int32_t right) const;
 

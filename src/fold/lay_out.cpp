@@ -133,8 +133,16 @@ arrow::ArrayVector added_values(const Table& table, std::span<const Transaction>
   std::unreachable();
 }
 
-void lay_out(const Table& table, const Images& images, std::span<const Transaction> transactions,
-             std::span<const Entry> entries, Plan& plan) {
+void lay_out(const Table& table, const Images& images, std::span<const Transaction> transactions, Draft draft,
+             Plan& plan) {
+  auto& entries = draft.entries;
+  const auto ending =
+      std::ranges::stable_partition(entries, [](const Entry& entry) { return entry.ends == 0; });
+  std::ranges::stable_partition(ending, &Entry::adds);
+  plan.ending_count = std::ssize(ending);
+  plan.may_repeat = draft.may_repeat;
+  plan.telling_columns = std::move(draft.telling_columns);
+
   std::set<int> inherited;
   for (const Entry& entry : entries) {
     for (const UnchangedCell& cell : images.unchanged(entry.image)) inherited.insert(cell.column);
@@ -155,7 +163,6 @@ void lay_out(const Table& table, const Images& images, std::span<const Transacti
       arrow::RecordBatch::Make(arrow_schema(stored_columns(table)), std::ssize(entries), std::move(values));
   plan.adds = column_of(arrow::BooleanBuilder(), entries, [](const Entry& entry) { return entry.adds; });
   plan.ends = column_of(arrow::Int32Builder(), entries, [](const Entry& entry) { return entry.ends; });
-  plan.any_ends = std::ranges::any_of(entries, [](const Entry& entry) { return entry.ends > 0; });
   plan.fill = stored_cells(table, images, entries);
 }
 

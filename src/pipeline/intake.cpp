@@ -35,6 +35,7 @@ void Intake::read() {
       if (ends) break;
       if (!batch) continue;
       bytes_ += batch->bytes;
+      last_arrival_ = std::chrono::steady_clock::now();
       batches_.push_back(std::move(*batch));
       changed_.notify_all();
     }
@@ -59,9 +60,15 @@ std::optional<Batch> Intake::take(std::chrono::steady_clock::time_point due,
   std::vector<Batch> taken;
   {
     std::unique_lock lock(mutex_);
-    const bool pressing = changed_.wait_until(lock, stop, std::min(due, deadline),
-                                              [this] { return ended_ || bytes_ >= budget_; });
-    if (!pressing && due > deadline) return std::nullopt;
+    while (!ended_ && bytes_ < budget_ && !stop.stop_requested()) {
+      // While the source pauses, a fair part of a batch is better worked on than waited for.
+      const auto start = bytes_ >= budget_ / 4 ? std::min(due, last_arrival_ + 50ms) : due;
+      const auto time = std::chrono::steady_clock::now();
+      if (time >= start) break;
+      if (time >= deadline) return std::nullopt;
+      changed_.wait_until(lock, stop, std::min(start, deadline),
+                          [this, seen = bytes_] { return ended_ || bytes_ != seen; });
+    }
     changed_.wait_until(lock, stop, deadline, [this] { return ended_ || takeable() > 0; });
     throw_if_stopped(stop);
 

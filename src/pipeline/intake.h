@@ -49,6 +49,7 @@ class Intake {
   std::condition_variable_any changed_;
   std::deque<Batch> batches_;
   std::size_t bytes_ = 0;
+  std::chrono::steady_clock::time_point last_arrival_;
   Position durable_;
   bool ended_ = false;
   std::exception_ptr failure_;

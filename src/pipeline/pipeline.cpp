@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <format>
+#include <future>
 
 #include "core/failpoint.h"
 #include "pipeline/first_load.h"
@@ -167,7 +168,9 @@ class Sync {
   void catch_up(Ledger& ledger) const {
     route_.source.flush_log();
     stream_changes(route_, ledger, route_.source.head(ledger.state));
+    auto tidying = std::async(std::launch::async, [this] { route_.destination.tidy(); });
     route_.source.acknowledge(ledger.state);
+    tidying.get();
     ledger.state.log_bytes_held = route_.source.head(ledger.state).log_bytes_held;
     ledger.commit();
   }

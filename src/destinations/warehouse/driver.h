@@ -38,6 +38,7 @@ class Driver {
   // False for a warehouse that `connect` would have to create.
   [[nodiscard]] virtual bool exists() const = 0;
   virtual std::unique_ptr<Session> connect() = 0;
+  virtual void tidy() {}  // As `Destination::tidy`.
 };
 
 // The whole result of a query whose columns are all text or 64-bit integers.

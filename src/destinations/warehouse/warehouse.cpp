@@ -93,6 +93,7 @@ class Warehouse final : public Destination {
   std::unique_ptr<Write> begin(const PipelineState& state) override {
     return std::make_unique<SqlWrite>(driver_, dialect_, state);
   }
+  void tidy() override { driver_.tidy(); }
   std::unique_ptr<Loader> loader(const PipelineState& state, const Table& table) override {
     return std::make_unique<SqlLoader>(driver_, loading_name(state.id, table));
   }

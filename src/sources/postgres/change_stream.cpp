@@ -15,7 +15,7 @@ using Clock = std::chrono::steady_clock;
 constexpr Lsn far_behind = 16 << 20;
 // The server holds a window's output until it is complete, and reads the log again from the slot's restart
 // point for each.
-constexpr Lsn window_bytes = 256 << 20;
+constexpr Lsn window_bytes = 128 << 20;
 constexpr auto gather_time = 20ms;
 
 // Reads in windows while far behind, and streams once near the head.

@@ -116,7 +116,7 @@ class Execution {
       if (plan_.fill) fill(row, index, fill_keys[index]);
       Entry entry{.row = std::move(row), .adds = plan_.adds->Value(index)};
       if (const int n = plan_.ends->Value(index); n > 0) {
-        EXPECT_TRUE(plan_.any_ends);
+        EXPECT_GT(plan_.ending_count, 0);
         entry.ends = nth_newest(n, project(entry.row, identity_columns(table_.source)));
       }
       entries_.push_back(std::move(entry));

@@ -33,9 +33,10 @@ adbc::Options engine_options(const DuckDbOptions& options) {
   if (options.read_only) return engine;
   engine.insert(engine.end(),
                 {
-                    // Each thread needs memory of its own, so the two are bounded together.
+                    // Each thread needs memory of its own, so the two are bounded together. The other cores
+                    // read the source.
                     {"memory_limit", "480MB"},
-                    {"threads", std::to_string(std::clamp(std::thread::hardware_concurrency(), 1U, 4U))},
+                    {"threads", std::to_string(std::clamp(std::thread::hardware_concurrency() / 2, 1U, 4U))},
                     // A checkpoint rewrites every column block that a change touched.
                     {"checkpoint_threshold", "256MB"},
                 });
@@ -137,6 +138,16 @@ class SharedFile final : public DuckDbDriver {
         if (Clock::now() >= deadline) throw;
       }
       std::this_thread::sleep_for(50ms);
+    }
+  }
+
+  void tidy() override {
+    const auto session = connect();
+    try {
+      session->execute("CHECKPOINT");
+    } catch (const Error& error) {
+      // A reader's open transaction only puts it off until the file is closed.
+      if (!std::string_view(error.what()).contains("Cannot CHECKPOINT")) throw;
     }
   }
 
