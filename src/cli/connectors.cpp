@@ -37,9 +37,10 @@ std::unique_ptr<Source> open_source(const std::string& location, std::stop_token
 WarehouseFile::WarehouseFile(const std::string& location)
     : path_(real_path(location)), dialect_(warehouse::duckdb_dialect()) {}
 
-std::unique_ptr<warehouse::DuckDbDriver> WarehouseFile::writing_driver() const {
-  return warehouse::duckdb_driver(
-      {.path = path_, .on_held = [path = path_] { channel::ask_others_to_yield(path); }});
+std::unique_ptr<warehouse::DuckDbDriver> WarehouseFile::writing_driver(const Settings& settings) const {
+  return warehouse::duckdb_driver({.path = path_, .memory = settings.memory, .on_held = [path = path_] {
+                                     channel::ask_others_to_yield(path);
+                                   }});
 }
 
 std::unique_ptr<warehouse::Driver> WarehouseFile::reading_driver() const {

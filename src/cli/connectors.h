@@ -5,6 +5,7 @@
 #include <stop_token>
 #include <string>
 
+#include "core/settings.h"
 #include "core/source.h"
 #include "destinations/warehouse/dialect.h"
 #include "destinations/warehouse/drivers/duckdb_driver.h"
@@ -24,7 +25,7 @@ class WarehouseFile {
   [[nodiscard]] const warehouse::Dialect& dialect() const { return *dialect_; }
 
   // When it finds the file held, it asks the pipelines of other processes to let go.
-  [[nodiscard]] std::unique_ptr<warehouse::DuckDbDriver> writing_driver() const;
+  [[nodiscard]] std::unique_ptr<warehouse::DuckDbDriver> writing_driver(const Settings& settings) const;
   // Goes through a running pipeline if there is one, and otherwise opens the file read-only. Waits while it
   // is held.
   [[nodiscard]] std::unique_ptr<warehouse::Driver> reading_driver() const;

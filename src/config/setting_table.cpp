@@ -126,7 +126,11 @@ constexpr auto settings_table = std::to_array<Setting>({
     {.key = "batch_size",
      .help = "The most bytes of changes to apply in one step",
      .example = "64MB",
-     .apply = [](Settings& s, Text value) { s.batch_size = parse_size(value); }},
+     .apply = [](Settings& s, Text value) { s.batch_size = parse_size(value, 1); }},
+    {.key = "memory",
+     .help = "The memory that DuckDB may use before it spills to disk",
+     .example = "400MB",
+     .apply = [](Settings& s, Text value) { s.memory = parse_size(value, 1024); }},
 });
 
 }  // namespace

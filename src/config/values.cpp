@@ -85,17 +85,18 @@ Duration parse_duration(const std::string& text) {
   return absl::ToChronoMicroseconds(duration);
 }
 
-std::size_t parse_size(const std::string& text) {
+std::size_t parse_size(const std::string& text, std::size_t most_gigabytes) {
   static const std::map<std::string, int> shifts{{"", 0},    {"b", 0},    {"kb", 10}, {"kib", 10},
                                                  {"mb", 20}, {"mib", 20}, {"gb", 30}, {"gib", 30}};
-  constexpr std::size_t largest = std::size_t{1} << 30;
+  const std::size_t largest = most_gigabytes << 30;
   const auto digits = std::min(text.find_first_not_of("0123456789"), text.size());
   const auto unit = shifts.find(absl::AsciiStrToLower(absl::StripAsciiWhitespace(text.substr(digits))));
   std::size_t count = 0;
   if (!absl::SimpleAtoi(text.substr(0, digits), &count) || unit == shifts.end() || count == 0 ||
       count > largest >> unit->second) {
     refuse(text, "an allowed size",
-           "Use a whole number and a unit (B, KB, MB or GB), from 1B to 1GB, as in 64MB.");
+           std::format("Use a whole number and a unit (B, KB, MB or GB), from 1B to {}GB, as in 64MB.",
+                       most_gigabytes));
   }
   return count << unit->second;
 }

@@ -27,7 +27,7 @@ Enum parse_enum(const std::string& text) {
 
 int parse_count(const std::string& text, int most);
 Duration parse_duration(const std::string& text);
-std::size_t parse_size(const std::string& text);
+std::size_t parse_size(const std::string& text, std::size_t most_gigabytes);
 // ISO 8601 and the forms that PostgreSQL and DuckDB print. With no zone, it is UTC.
 Instant parse_instant(const std::string& text);
 

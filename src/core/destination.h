@@ -32,7 +32,7 @@ class Write {
  public:
   virtual ~Write() = default;
 
-  // Makes an empty table, out of users' sight, for a first load.
+  // Makes an empty table, under a working name, for a first load.
   virtual void begin_load(const Table& table) = 0;
   virtual void discard_load(const Table& table) = 0;
   // Gives the loaded table its name. Fails if anything else has that name.

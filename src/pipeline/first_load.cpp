@@ -34,7 +34,7 @@ struct Piece {
   Range range;
 };
 
-// Readers take pieces from one list, and each piece commits by itself into a table that users cannot see yet.
+// Readers take pieces from one list, and each piece commits by itself into a table with a working name.
 class FirstLoad {
  public:
   FirstLoad(const Route& route, Ledger& ledger, Snapshot& snapshot)
@@ -167,7 +167,8 @@ class FirstLoad {
     ledger_.record("load", table,
                    kind == Load::changes
                        ? std::format("changes only, from {}", format_instant(time_))
-                       : std::format("{} rows, as of {}", load.rows, format_instant(time_)));
+                       : std::format("{} {}, as of {}", load.rows, load.rows == 1 ? "row" : "rows",
+                                     format_instant(time_)));
     load.finished = true;
   }
 

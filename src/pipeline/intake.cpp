@@ -89,6 +89,12 @@ bool Intake::exhausted() {
   return ended_ && batches_.empty() && !failure_;
 }
 
+std::optional<Position> Intake::fetched() {
+  const std::scoped_lock lock(mutex_);
+  const auto last = std::ranges::find_last(batches_, false, &Batch::unfinished);
+  return last.empty() ? std::nullopt : std::optional(last.front().end);
+}
+
 void Intake::acknowledge(Position durable) {
   const std::scoped_lock lock(mutex_);
   durable_ = std::move(durable);

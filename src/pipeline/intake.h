@@ -34,6 +34,8 @@ class Intake {
   std::optional<Batch> take(std::chrono::steady_clock::time_point due,
                             std::chrono::steady_clock::time_point deadline, const std::stop_token& stop);
   [[nodiscard]] bool exhausted();
+  // The end of the last whole transaction that waits to be taken.
+  [[nodiscard]] std::optional<Position> fetched();
 
   void acknowledge(Position durable);
 

@@ -34,15 +34,15 @@ void Ledger::widen(Table& table, std::size_t column, const Type& wider, const st
   widened.type = wider;
 }
 
-void Ledger::commit() {
-  Write& open = write();
+std::move_only_function<void()> Ledger::prepare_commit() {
+  write();
   ++state.revision;
-  failpoint("before-commit");
-  open.commit(state, changed_);
-  write_.reset();
-  changed_.clear();
-  failpoint("after-commit");
-  if (committed_) committed_(state);
+  return [this, work = std::move(write_), stored = state, changed = std::exchange(changed_, {})] mutable {
+    failpoint("before-commit");
+    std::exchange(work, nullptr)->commit(stored, changed);
+    failpoint("after-commit");
+    if (committed_) committed_(stored);
+  };
 }
 
 }  // namespace varve

@@ -28,7 +28,9 @@ class Ledger {
   void changed_all();
   void record(std::string kind, const Table& table, std::string detail);
   void widen(Table& table, std::size_t column, const Type& wider, const std::string& reason);
-  void commit();
+  void commit() { prepare_commit()(); }
+  // The commit as a task for any thread. It must have run before the next unit of work begins.
+  std::move_only_function<void()> prepare_commit();
 
   PipelineState state;
 

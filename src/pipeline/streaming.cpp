@@ -1,7 +1,10 @@
 #include "pipeline/streaming.h"
 
+#include <arrow/util/byte_size.h>
+
 #include <algorithm>
 #include <chrono>
+#include <future>
 
 #include "core/failpoint.h"
 #include "fold/fold.h"
@@ -38,11 +41,11 @@ class Streaming {
             state_.position, route.settings.batch_size) {}
 
   void run() {
+    report();
     while (!intake_.exhausted()) {
-      if (auto batch =
-              intake_.take(next_batch_due(), in_transaction_ ? Clock::now() + 1s : next_check_, route_.stop))
-        apply(*batch);
+      if (auto batch = intake_.take(next_batch_due(), Clock::now() + 250ms, route_.stop)) apply(*batch);
       throw_if_stopped(route_.stop);
+      if (!is_committing()) await_commit();  // Its failure is heard here.
       if (in_transaction_) continue;
       if (Clock::now() >= next_check_) check_source();
       if (source_.reached(read_to_, head_.position)) advance_synced_to(head_.time);
@@ -51,14 +54,16 @@ class Streaming {
     }
     advance_synced_to(head_.time);
     commit();
+    await_commit();
     report();
   }
 
  private:
-  [[nodiscard]] Clock::time_point next_batch_due() const {
-    if (until_ || source_.bytes_between(read_to_, head_.position) > much_log)
-      return last_batch_ + pause_when_behind;
-    return last_batch_ + std::max<Duration>(route_.settings.interval, pause_when_current);
+  [[nodiscard]] Clock::time_point next_batch_due() {
+    const Position fetched = intake_.fetched().value_or(read_to_);
+    const bool behind = until_ || source_.bytes_between(fetched, head_.position) > much_log;
+    return last_batch_ +
+           std::max<Duration>(route_.settings.interval, behind ? pause_when_behind : pause_when_current);
   }
 
   void apply(Batch& batch) {
@@ -77,17 +82,29 @@ class Streaming {
       skip_applied(table, batch, changes);
       if (changes.changes.empty()) continue;
       fold(table, batch, changes, [&](const Plan& plan) {
-        throw_if_stopped(route_.stop);
-        ledger_.write().apply(table, plan);
+        waiting_.emplace_back(&table, plan);
+        waiting_bytes_ += plan.rows ? arrow::util::TotalBufferSize(*plan.rows) : 0;
+        if (!is_committing() || std::cmp_greater(waiting_bytes_, route_.settings.batch_size)) write_plans();
       });
       ledger_.changed(id);
       touched_.push_back(id);
       changes_ += std::ssize(changes.changes);
     }
+    batch.tables.clear();
+    write_plans();
     in_transaction_ = batch.unfinished;
     if (in_transaction_) return;
     advance_synced_to(state_.clock);
     commit();
+  }
+
+  void write_plans() {
+    await_commit();
+    for (const auto& [table, plan] : std::exchange(waiting_, {})) {
+      throw_if_stopped(route_.stop);
+      ledger_.write().apply(*table, plan);
+    }
+    waiting_bytes_ = 0;
   }
 
   // A table is ahead of its pipeline after a crash between two tables' commits.
@@ -98,13 +115,25 @@ class Streaming {
     changes.changes.erase(changes.changes.begin(), first_new);
   }
 
+  // The destination spends much of its time committing, so the next batch is folded meanwhile.
   void commit() {
+    await_commit();
     state_.position = read_to_;
     for (const int id : std::exchange(touched_, {})) table_with_id(state_, id).position = read_to_;
-    ledger_.commit();
-    intake_.acknowledge(state_.position);
+    committing_ =
+        std::async(std::launch::async, [this, task = ledger_.prepare_commit(), position = read_to_] mutable {
+          task();
+          intake_.acknowledge(position);
+          failpoint("acknowledged");
+        });
     last_commit_ = Clock::now();
-    failpoint("acknowledged");
+  }
+
+  [[nodiscard]] bool is_committing() const {
+    return committing_.valid() && committing_.wait_for(0s) != std::future_status::ready;
+  }
+  void await_commit() {
+    if (committing_.valid()) committing_.get();
   }
 
   // With nothing to apply, the position still has to move for the source to free its log; but rarely, so that
@@ -146,9 +175,12 @@ class Streaming {
   Head head_;
   Position read_to_;  // All up to here is applied, though the position may not be stored yet.
   Intake intake_;
+  std::future<void> committing_;
 
   bool in_transaction_ = false;  // Part of one is written and not committed.
   std::vector<int> touched_;
+  std::vector<std::pair<const Table*, Plan>> waiting_;  // For the last batch's commit to end.
+  std::int64_t waiting_bytes_ = 0;
   std::int64_t changes_ = 0;
   Clock::time_point last_batch_ = Clock::now();
   Clock::time_point last_commit_ = Clock::now();

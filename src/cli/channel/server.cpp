@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
+#include <thread>
 
 #include "cli/channel/encoding.h"
 #include "core/arrow_result.h"
@@ -14,6 +15,7 @@ namespace varve::cli::channel {
 namespace {
 
 constexpr auto grace = std::chrono::seconds(1);
+constexpr auto watch_interval = std::chrono::milliseconds(20);
 
 // One client's requests, in order.
 class Conversation {
@@ -61,7 +63,9 @@ class Conversation {
     if (request.tag == Tag::open_session) {
       if (!services_.driver->exists())
         throw Error(ErrorKind::retry, "the pipeline has not created its file yet");
+      watcher_ = {};
       session_ = services_.driver->connect();
+      watcher_ = std::jthread([this](const std::stop_token& stop) { interrupt_when_abandoned(stop); });
       return "";
     }
     if (request.tag == Tag::execute && session_) return std::to_string(session_->execute(request.body));
@@ -73,10 +77,20 @@ class Conversation {
                 "Restart it with this version of Varve.");
   }
 
+  // A query whose client has gone would otherwise run on inside the pipeline.
+  void interrupt_when_abandoned(const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      if (!socket_.hung_up(watch_interval)) continue;
+      session_->interrupt();
+      std::this_thread::sleep_for(watch_interval);
+    }
+  }
+
   const Socket& socket_;
   Services& services_;
   std::unique_ptr<warehouse::Session> session_;
   std::shared_ptr<arrow::RecordBatchReader> rows_;
+  std::jthread watcher_;
 };
 
 }  // namespace

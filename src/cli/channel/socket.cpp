@@ -50,6 +50,11 @@ Message Socket::receive(std::optional<std::chrono::milliseconds> patience) const
   return message;
 }
 
+bool Socket::hung_up(std::chrono::milliseconds longest) const {
+  pollfd watched{.fd = descriptor_.get(), .events = POLLRDHUP};
+  return poll(&watched, 1, static_cast<int>(longest.count())) > 0;
+}
+
 void Socket::shut_down() const { shutdown(descriptor_.get(), SHUT_RDWR); }
 
 void Socket::keep_open_until_exit() const {

@@ -75,6 +75,8 @@ class Socket {
   void send(Tag tag, std::string_view body = {}) const;
   [[nodiscard]] Message receive(std::optional<std::chrono::milliseconds> patience = {}) const;
 
+  // Waits up to `longest` for the other end to close.
+  [[nodiscard]] bool hung_up(std::chrono::milliseconds longest) const;
   // Ends any wait on this socket, from any thread.
   void shut_down() const;
   // The other end sees the connection close when this process ends.

@@ -25,7 +25,7 @@ void drop_one(const Settings& settings) {
     note(std::format("stopping pipeline \"{}\" (process {})", name, running->pid()));
     running->stop();
   }
-  const auto driver = patient(file.writing_driver());
+  const auto driver = patient(file.writing_driver(settings));
   const auto destination = warehouse::open_warehouse(*driver, file.dialect());
   Progress progress;
   const auto removed = drop_pipeline({*source, *destination, settings, progress, {}});

@@ -1,8 +1,5 @@
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_replace.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <format>
@@ -14,6 +11,7 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "config/password.h"
+#include "core/shell_word.h"
 #include "destinations/warehouse/warehouse.h"
 #include "pipeline/pipeline.h"
 
@@ -39,20 +37,12 @@ std::stop_source stop_on_signal() {
   return stop;
 }
 
-std::string shell_quoted(const std::string& word) {
-  const auto is_plain = [](char c) {
-    return absl::ascii_isalnum(c) || std::string_view("@%+=:,./_-").contains(c);
-  };
-  if (std::ranges::all_of(word, is_plain)) return word;
-  return "'" + absl::StrReplaceAll(word, {{"'", R"('\'')"}}) + "'";
-}
-
 std::string drop_command(const config::PipelineArguments& arguments, const Settings& settings) {
   const bool is_all_in_file = arguments.locations.size() == 1 && arguments.assignments.empty();
-  if (is_all_in_file) return "varve drop " + shell_quoted(arguments.locations[0]);
-  return std::format("varve drop {} {}{}", shell_quoted(config::remove_passwords(settings.source)),
-                     shell_quoted(settings.destination),
-                     settings.name ? " --name " + shell_quoted(*settings.name) : "");
+  if (is_all_in_file) return "varve drop " + shell_word(arguments.locations[0]);
+  return std::format("varve drop {} {}{}", shell_word(config::remove_passwords(settings.source)),
+                     shell_word(settings.destination),
+                     settings.name ? " --name " + shell_word(*settings.name) : "");
 }
 
 }  // namespace
@@ -68,7 +58,7 @@ void run_sync(const SyncArguments& arguments) {
   const auto source = open_source(settings.source, stop.get_token());
   const auto name = pipeline_name(settings, *source);
   const WarehouseFile file(settings.destination);
-  const std::shared_ptr driver = file.writing_driver();
+  const std::shared_ptr driver = file.writing_driver(settings);
   const auto progress = std::make_shared<Progress>();
   const auto status = [progress, name, address = source->address()] {
     auto live = progress->live();

@@ -27,8 +27,8 @@ class PlanRun : PlanTerms {
 
   void run() {
     if (plan_.truncated_at) return truncate(dialect_.instant(*plan_.truncated_at));
-    const bool self_contained = !plan_.fill && !plan_.continues && !plan_.drops_stale_deletions;
-    if (self_contained && end_by_key()) {
+    const bool continues = plan_.continues && meets_earlier_part(dialect_.instant(*plan_.continues));
+    if (!continues && !plan_.fill && !plan_.drops_stale_deletions && end_by_key()) {
       if (const auto adding = plan_.adds->true_count(); adding > 0)
         session_.append(table_.target, plan_.rows->Slice(0, adding));
     } else {
@@ -36,7 +36,7 @@ class PlanRun : PlanTerms {
       if (plan_.fill) fill(*plan_.fill);
       if (plan_.may_repeat) merge_repeats();
       if (plan_.ending_count > 0) plan_.ending == Plan::Ending::close ? close() : remove();
-      if (plan_.continues) resume_transaction(dialect_.instant(*plan_.continues));
+      if (continues) resume_transaction(dialect_.instant(*plan_.continues));
       add();
       if (plan_.drops_stale_deletions) drop_stale_deletions();
     }
@@ -47,6 +47,9 @@ class PlanRun : PlanTerms {
   void stage(const std::string& purpose, const std::shared_ptr<arrow::RecordBatch>& rows) {
     session_.stage("_varve_" + purpose, rows);
     entries_ = temporaries_.emplace_back(dialect_.temporary("_varve_" + purpose));
+  }
+  void stage_endings(const Indexes& columns) {
+    stage("endings", entry_columns(plan_, columns)->Slice(plan_.rows->num_rows() - plan_.ending_count));
   }
   std::string keep(const std::string& purpose, const std::string& query) {
     session_.execute(
@@ -68,6 +71,18 @@ class PlanRun : PlanTerms {
     }
   }
 
+  // The parts of a large transaction seldom share a key.
+  bool meets_earlier_part(const std::string& time) {
+    if (key.empty()) return true;
+    stage("keys", entry_columns(plan_, key));
+    return !query_text(
+                session_,
+                std::format("SELECT 'yes' FROM {0} t JOIN {4} s ON {5} WHERE {1} IN ({2}, {3}) LIMIT 1",
+                            target, time, cell("t", added[0]), cell("t", added[1]), entries_,
+                            equal("t", "s", key)))
+                .empty();
+  }
+
   // The usual case needs only a few columns of the entries and of the table. Returns false if some rows are
   // left to be compared in full.
   bool end_by_key() {
@@ -75,18 +90,18 @@ class PlanRun : PlanTerms {
     if (!by_key_) return false;
     Indexes needed = key;
     if (plan_.ending == Plan::Ending::remove) {
-      stage("endings", ending_entries(plan_, needed));
+      stage_endings(needed);
       remove();
       return true;
     }
     needed.insert(needed.end(), plan_.telling_columns.begin(), plan_.telling_columns.end());
     needed.push_back(added[0]);
-    stage("endings", ending_entries(plan_, needed));
+    stage_endings(needed);
     return plan_.ending_count ==
-           session_.execute(
-               std::format("UPDATE {} t SET {} FROM {} s WHERE {} AND {} AND NOT (s.adds AND {})", target,
-                           set_end(cell("s", added[0]), "FALSE"), entries_, equal("t", "s", key), in_scope(),
-                           equal("t", "s", plan_.telling_columns)));
+           session_.execute(std::format(
+               "UPDATE {} t SET {} FROM {} s WHERE {} AND {} AND s.ends > 0 AND NOT (s.adds AND {})", target,
+               set_end(cell("s", added[0]), "FALSE"), entries_, equal("t", "s", key), in_scope(),
+               equal("t", "s", plan_.telling_columns)));
   }
 
   void fill(const Plan::Fill& fill) {

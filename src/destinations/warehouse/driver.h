@@ -25,7 +25,10 @@ class Reader {
 // A connection that can also load rows in bulk. Ending it rolls back an open transaction.
 class Session : public Reader {
  public:
-  // Both need an open transaction. `stage` makes a temporary table, replacing any of that name.
+  // Makes a running statement fail soon. Safe to call from any thread.
+  virtual void interrupt() {}
+
+  // These need an open transaction. `stage` makes a temporary table, replacing any of that name.
   virtual void append(const TableName& table, const std::shared_ptr<arrow::RecordBatch>& rows) = 0;
   virtual void stage(const std::string& name, const std::shared_ptr<arrow::RecordBatch>& rows) = 0;
   virtual void append_staged(const std::string& name, const std::shared_ptr<arrow::RecordBatch>& rows) = 0;

@@ -58,8 +58,8 @@ std::shared_ptr<arrow::RecordBatch> all_entries(const Plan& plan) {
   return staging.table();
 }
 
-std::shared_ptr<arrow::RecordBatch> ending_entries(const Plan& plan, const Indexes& columns) {
-  return Staging(plan, columns).table()->Slice(plan.rows->num_rows() - plan.ending_count);
+std::shared_ptr<arrow::RecordBatch> entry_columns(const Plan& plan, const Indexes& columns) {
+  return Staging(plan, columns).table();
 }
 
 }  // namespace varve::warehouse

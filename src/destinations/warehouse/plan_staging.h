@@ -14,7 +14,7 @@ namespace varve::warehouse {
 // and `wants3` for column 3.
 std::shared_ptr<arrow::RecordBatch> all_entries(const Plan& plan);
 
-// Just these columns, `adds` and `ends`, of the entries that end a row.
-std::shared_ptr<arrow::RecordBatch> ending_entries(const Plan& plan, const Indexes& columns);
+// Just these columns, with `adds` and `ends`.
+std::shared_ptr<arrow::RecordBatch> entry_columns(const Plan& plan, const Indexes& columns);
 
 }  // namespace varve::warehouse

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <exception>
 
-#include "sources/postgres/log_readers.h"
 #include "sources/postgres/slot.h"
+#include "sources/postgres/walsender.h"
+#include "sources/postgres/windows.h"
 
 namespace varve::postgres {
 namespace {
@@ -13,9 +14,6 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr Lsn far_behind = 16 << 20;
-// The server holds a window's output until it is complete, and reads the log again from the slot's restart
-// point for each.
-constexpr Lsn window_bytes = 128 << 20;
 constexpr auto gather_time = 20ms;
 
 // Reads in windows while far behind, and streams once near the head.
@@ -81,7 +79,7 @@ class LogStream final : public ChangeStream {
       windows_allowed_ = false;
       windows_.reset();
     }
-    if (!batches_.has_batch()) batches_.cut();
+    batches_.cut();
   }
 
   template <class Reader>
@@ -95,7 +93,6 @@ class LogStream final : public ChangeStream {
         break;
       if (!got) reader.wait(batches_.has_changes() ? gather_time : wait);
     }
-    if (at_end()) batches_.cut();
   }
 
   void choose_reader() {
@@ -122,8 +119,7 @@ class LogStream final : public ChangeStream {
       advance_slot(control(), object_name(access_.pipeline_id), durable_);
       advanced_ = Clock::now();
     }
-    const Lsn count = (end - position + window_bytes - 1) / window_bytes;
-    windows_->start(position + ((end - position) / count));
+    windows_allowed_ = windows_->start(position, end);
   }
 
   void start_streaming(Lsn position) {

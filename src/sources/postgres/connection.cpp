@@ -129,6 +129,11 @@ void Connection::wait(Duration longest) {
 }
 
 Result Connection::query(const std::string& sql, const std::vector<std::string>& parameters) {
+  send(sql, parameters);
+  return collect();
+}
+
+void Connection::send(const std::string& sql, const std::vector<std::string>& parameters) {
   std::vector<const char*> values;
   values.reserve(parameters.size());
   for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
@@ -137,7 +142,6 @@ Result Connection::query(const std::string& sql, const std::vector<std::string>&
                        : PQsendQueryParams(connection_.get(), sql.c_str(), static_cast<int>(values.size()),
                                            nullptr, values.data(), nullptr, nullptr, 0);
   if (sent == 0) throw_lost();
-  return collect();
 }
 
 Result Connection::collect() {

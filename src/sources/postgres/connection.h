@@ -81,6 +81,10 @@ class Connection {
   // Returns the last statement's result. After a COPY or START_REPLICATION, go on with `read_copy`.
   Result query(const std::string& sql, const std::vector<std::string>& parameters = {});
 
+  // The two halves of `query`, so that the server can work meanwhile.
+  void send(const std::string& sql, const std::vector<std::string>& parameters = {});
+  Result collect();
+
   // Never waits. `message` lasts until the next call.
   Copy read_copy(std::string_view& message);
   void write_copy(std::string_view message);
@@ -88,7 +92,6 @@ class Connection {
   void wait(Duration longest);
 
  private:
-  Result collect();
   [[noreturn]] void throw_lost() const;
 
   std::string display_;

@@ -77,6 +77,8 @@ std::shared_ptr<arrow::RecordBatchReader> Connection::query(const std::string& s
   return std::make_shared<Result>(handle_.get(), sql);
 }
 
+void Connection::cancel() { AdbcConnectionCancel(handle_.get(), nullptr); }
+
 void Connection::ingest(const Options& options, const std::shared_ptr<arrow::RecordBatch>& rows) {
   Statement statement;
   call(AdbcStatementNew, handle_.get(), statement.get());

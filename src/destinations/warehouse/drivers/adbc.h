@@ -48,6 +48,7 @@ class Connection {
   std::int64_t execute(const std::string& sql);
   // The result must not outlive the connection.
   std::shared_ptr<arrow::RecordBatchReader> query(const std::string& sql);
+  void cancel();
   // `options` are ADBC's ingest options: the target and the mode.
   void ingest(const Options& options, const std::shared_ptr<arrow::RecordBatch>& rows);
 

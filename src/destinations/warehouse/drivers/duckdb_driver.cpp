@@ -35,7 +35,7 @@ adbc::Options engine_options(const DuckDbOptions& options) {
                 {
                     // Each thread needs memory of its own, so the two are bounded together. The other cores
                     // read the source.
-                    {"memory_limit", "480MB"},
+                    {"memory_limit", std::format("{}B", options.memory.value_or(400 << 20))},
                     {"threads", std::to_string(std::clamp(std::thread::hardware_concurrency() / 2, 1U, 4U))},
                     // A checkpoint rewrites every column block that a change touched.
                     {"checkpoint_threshold", "256MB"},
@@ -82,6 +82,8 @@ class DuckDbSession final : public Session {
   std::shared_ptr<arrow::RecordBatchReader> query(const std::string& sql) override {
     return connection_.query(sql);
   }
+
+  void interrupt() override { connection_.cancel(); }
 
   void append(const TableName& table, const std::shared_ptr<arrow::RecordBatch>& rows) override {
     ingest({{ADBC_INGEST_OPTION_TARGET_CATALOG, duckdb_catalog},

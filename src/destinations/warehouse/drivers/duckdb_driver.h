@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "destinations/warehouse/driver.h"
 
@@ -11,6 +13,7 @@ namespace varve::warehouse {
 struct DuckDbOptions {
   std::filesystem::path path;
   bool read_only = false;
+  std::optional<std::size_t> memory;  // In bytes, when writing.
   // Called each time the file turns out to be held by another process; a chance to ask for it.
   std::function<void()> on_held;
 };

@@ -1,4 +1,4 @@
-#include "sources/postgres/log_readers.h"
+#include "sources/postgres/walsender.h"
 
 #include <algorithm>
 #include <array>
@@ -69,38 +69,6 @@ void Walsender::send_status(Lsn flushed) {
   status += flushed == 0 && std::chrono::steady_clock::now() - last_status_ > 500ms ? '\1' : '\0';
   connection_.write_copy(status);
   last_status_ = std::chrono::steady_clock::now();
-}
-
-Windows::Windows(const LogAccess& access)
-    : access_(access),
-      connection_(access.address, Connection::Kind::sql, access.stop),
-      slot_(temporary_slot_name(access.pipeline_id)) {
-  connection_.query("SET work_mem = '64MB'");
-  connection_.query("SELECT pg_copy_logical_replication_slot($1, $2, true)",
-                    {object_name(access.pipeline_id), slot_});
-}
-
-void Windows::start(Lsn end) {
-  end_ = end;
-  reading_ = true;
-  connection_.query(std::format(
-      "COPY (SELECT data FROM pg_logical_slot_get_binary_changes('{}', '{}', NULL, 'proto_version', '1', "
-      "'publication_names', {}, 'binary', '{}')) TO STDOUT (FORMAT binary)",
-      slot_, format_lsn(end), quote_text(quote_name(access_.publication)), access_.binary));
-}
-
-bool Windows::read(Decoder& decoder, BatchBuilder& batches) {
-  std::string_view bytes;
-  const auto state = connection_.read_copy(bytes);
-  if (state == Connection::Copy::none_yet) return false;
-  if (state == Connection::Copy::done) {
-    reading_ = false;
-    batches.advance(end_);
-  } else if (ByteReader row(copy_row(bytes)); !row.empty()) {
-    row.take(sizeof(std::int16_t));
-    decoder.feed(row.take(row.read<std::uint32_t>()));
-  }
-  return true;
 }
 
 }  // namespace varve::postgres
