@@ -125,7 +125,7 @@ constexpr auto settings_table = std::to_array<Setting>({
      .apply = [](Settings& s, Text value) { s.readers = parse_count(value, most_readers); }},
     {.key = "batch_size",
      .help = "The most bytes of changes to apply in one step",
-     .example = "64MB",
+     .example = "48MB",
      .apply = [](Settings& s, Text value) { s.batch_size = parse_size(value, 1); }},
     {.key = "memory",
      .help = "The memory that DuckDB may use before it spills to disk",

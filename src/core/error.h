@@ -31,16 +31,6 @@ class Error : public std::runtime_error {
   std::string remedy_;
 };
 
-// For a table, or a whole pipeline, that cannot go on from its stored position.
-inline constexpr const char* reload_remedy =
-    "To go on without the table, run sync with `--exclude TABLE --yes`; its copy and history stay. To load "
-    "it afresh "
-    "after that, rename its copy in the destination and choose it again.";
-inline constexpr const char* restart_remedy =
-    "The copy and its history are intact up to the last commit. Run `varve drop` on this pipeline, then sync "
-    "again "
-    "into a new destination, or with a new --name and --schema.";
-
 inline void throw_if_stopped(const std::stop_token& stop) {
   if (stop.stop_requested()) throw Error(ErrorKind::stopped, "stopped");
 }

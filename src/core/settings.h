@@ -64,7 +64,7 @@ struct Settings {
   Duration interval{};                // The least time between commits while following.
   std::optional<int> readers;         // Connections for the first load.
   std::optional<std::size_t> memory;  // For a destination that runs inside Varve.
-  std::size_t batch_size = 64 << 20;  // The most bytes of changes to apply in one step.
+  std::size_t batch_size = 48 << 20;  // The most bytes of changes to apply in one step.
 };
 
 }  // namespace varve

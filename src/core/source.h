@@ -41,6 +41,13 @@ class NeedsWidening : public Error {
   Type type;
 };
 
+// Thrown by `Source::verify` for a change that the stream will also stop at, so the changes before it can be
+// applied.
+class SchemaChange : public Error {
+ public:
+  explicit SchemaChange(const Error& error) : Error(error) {}
+};
+
 // A piece of a table that can be read by itself.
 struct Range {
   std::string locator;     // Private to the source.

@@ -75,6 +75,7 @@ std::string definition_to_json(const Table& table) {
               {"identity", name_of(table.source.identity)},
               {"source_state", table.source.source_state},
               {"current_view", table.current_view},
+              {"changes_only", table.changes_only},
               {"preset", name_of(table.preset)}}
       .dump();
 }
@@ -92,6 +93,7 @@ void read_definition(const std::string& text, Table& table) {
   table.source.identity = named<Identity>(stored.at("identity"));
   table.source.source_state = stored.at("source_state");
   table.current_view = stored.at("current_view");
+  table.changes_only = stored.at("changes_only");
   table.preset = named<Preset>(stored.at("preset"));
 }
 

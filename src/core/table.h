@@ -105,6 +105,7 @@ struct Table {
   std::string current_view;  // History only; in the target's schema.
   Mode mode = Mode::mirror;
   Preset preset = Preset::varve;
+  bool changes_only = false;  // It has none of the rows that the source had at the start.
 
   TableState state = TableState::loading;
   Position position;                   // Every transaction up to here is in the table.

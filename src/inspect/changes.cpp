@@ -162,7 +162,7 @@ Question row_log(View& view, const std::string& table, const std::vector<std::st
   const TableSql sql(view.dialect(), found.table);
   if (found.table.mode == Mode::log) return {change_log(sql, has_key(sql, key))};
   if (found.table.mode == Mode::history) {
-    return {history_log(sql, has_key(sql, key), found.pipeline.choices.load != Load::changes)};
+    return {history_log(sql, has_key(sql, key), !found.table.changes_only)};
   }
   throw Error(ErrorKind::needs_user,
               std::format("{} keeps no history: its mode is {}", found.table.target.display(),

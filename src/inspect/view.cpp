@@ -117,11 +117,9 @@ void require_history_at(const PipelineTable& found, Instant instant, Question& q
     warn(std::format("pipeline \"{}\" is synced only to {}; later changes are missing", pipeline.name,
                      format_instant(*pipeline.synced_to)));
   }
-  if (pipeline.choices.load == Load::changes) {
-    warn(std::format(
-        "pipeline \"{}\" loads changes only; rows that have not changed since it began are absent",
-        pipeline.name));
-  }
+  if (table.changes_only)
+    warn(std::format("{} was loaded with changes only; rows that have not changed since it began are absent",
+                     name));
 }
 
 }  // namespace varve::inspect

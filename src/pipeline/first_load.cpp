@@ -10,6 +10,7 @@
 #include <format>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "core/failpoint.h"
 #include "fold/fold.h"
@@ -48,19 +49,24 @@ class FirstLoad {
     for (const Table& table : ledger.state.tables) {
       if (table.state != TableState::loading) continue;
       TableLoad& load = loads_.emplace_back(table);
-      if (ledger.state.choices.load == Load::changes) continue;
+      if (table.changes_only) continue;
       for (Range& range : snapshot.split(table, readers_)) {
         load.bytes += range.bytes;
         ++load.ranges_left;
         pieces_.push_back({&load, std::move(range)});
       }
     }
+    // Small tables first: they are the ones that get truncated, and a table truncated since the snapshot
+    // starts again.
+    std::ranges::stable_sort(pieces_, {}, [](const Piece& piece) { return piece.load->bytes; });
   }
 
   void run() {
     while (true) {
       try {
-        return read_pieces();
+        read_pieces();
+        if (setback_) std::rethrow_exception(setback_);
+        return;
       } catch (const NeedsWidening& need) {
         Table& table = table_with_id(ledger_.state, need.table_id);
         ledger_.widen(table, need.column_index, need.type, need.what());
@@ -104,10 +110,20 @@ class FirstLoad {
         piece.load->rows += rows;
         piece.load->bytes_done += piece.range.bytes;
         --piece.load->ranges_left;
+      } catch (const Error& error) {
+        lock.lock();
+        const bool widens = dynamic_cast<const NeedsWidening*>(&error) != nullptr;
+        // Passing trouble with one table does not hold up the others.
+        if (std::exchange(reader, nullptr) && error.kind() == ErrorKind::retry && !widens) {
+          setback_ = std::current_exception();
+          std::erase_if(pieces_, [&](const Piece& other) { return other.load == piece.load; });
+        } else {
+          if (!failure_) failure_ = std::current_exception();
+          pieces_.push_front(piece);
+        }
       } catch (...) {
         lock.lock();
-        if (!failure_) failure_ = std::current_exception();
-        pieces_.push_front(piece);
+        failure_ = std::current_exception();
       }
     }
     --running_;
@@ -150,8 +166,10 @@ class FirstLoad {
     if (route_.source.verify(ledger_.state)) ledger_.changed_all();
     for (TableLoad* load : whole) finish(*load);
     ledger_.commit();
-    for (const TableLoad* load : whole)
-      route_.observer.loading({load->table.source.name.display(), load->rows, 1, true});
+    for (const TableLoad* load : whole) {
+      if (!load->table.changes_only)
+        route_.observer.loading({load->table.source.name.display(), load->rows, 1, true});
+    }
   }
 
   void finish(TableLoad& load) {
@@ -165,10 +183,9 @@ class FirstLoad {
     table.counts.loaded = load.rows;
     ledger_.write().finish_load(table);
     ledger_.record("load", table,
-                   kind == Load::changes
-                       ? std::format("changes only, from {}", format_instant(time_))
-                       : std::format("{} {}, as of {}", load.rows, load.rows == 1 ? "row" : "rows",
-                                     format_instant(time_)));
+                   table.changes_only ? std::format("changes only, from {}", format_instant(time_))
+                                      : std::format("{} {}, as of {}", load.rows,
+                                                    load.rows == 1 ? "row" : "rows", format_instant(time_)));
     load.finished = true;
   }
 
@@ -185,6 +202,7 @@ class FirstLoad {
   std::deque<Piece> pieces_;
   std::size_t running_ = 0;
   std::exception_ptr failure_;
+  std::exception_ptr setback_;  // Thrown once the other tables are loaded.
 };
 
 }  // namespace

@@ -44,21 +44,24 @@ std::string Namer::folded(const std::string& name) const {
 }
 
 void Namer::keep(const Table& table) {
+  has_tables_ |= table.state != TableState::removed;
   own_.insert(folded(table.target));
   if (!table.current_view.empty()) own_.insert(folded(TableName{table.target.schema, table.current_view}));
 }
 
 TableName Namer::wanted_name(const TableName& source) const {
-  TableName name{source.schema, absl::StrReplaceAll(choices_.rename, {{"*", source.name}})};
+  const auto allowed = [&](const std::string& schema) {
+    return first_free(schema, [&](const std::string& name) {
+      return !std::ranges::contains(rules_.reserved_schemas, folded(name));
+    });
+  };
+  TableName name{allowed(source.schema), absl::StrReplaceAll(choices_.rename, {{"*", source.name}})};
   if (source.schema == source_default_schema_) {
-    name.schema = choices_.schema.empty() ? rules_.default_schema : choices_.schema;
+    name.schema = allowed(choices_.schema.empty() ? rules_.default_schema : choices_.schema);
   } else if (!choices_.schema.empty() && other_pipelines_.contains(folded(name))) {
-    name.schema =
-        choices_.schema + "_" + source.schema;  // So that --schema parts two pipelines in every schema.
+    name.schema = allowed(choices_.schema + "_" +
+                          source.schema);  // So that --schema parts two pipelines in every schema.
   }
-  name.schema = first_free(name.schema, [&](const std::string& schema) {
-    return !std::ranges::contains(rules_.reserved_schemas, folded(schema));
-  });
   return name;
 }
 
@@ -88,18 +91,21 @@ TableName Namer::pair_up(Table& table) {
 
 void Namer::check_free(const Table& table, const TableName& name, std::vector<Finding>& findings) const {
   const auto source = table.source.name.display();
+  // A pipeline that has tables cannot move.
+  const auto other_ways =
+      std::format("{}leave the table out with --exclude {}.",
+                  has_tables_ ? "" : "give this pipeline a schema of its own with --schema NAME, or ",
+                  shell_word(source));
   if (const auto other = other_pipelines_.find(folded(name)); other != other_pipelines_.end()) {
     findings.push_back({.message = std::format("table {} would land in {}, which belongs to pipeline {}",
                                                source, name.display(), other->second),
-                        .remedy = "Give this pipeline a schema of its own with --schema NAME."});
+                        .remedy = "Two pipelines cannot write one table: " + other_ways});
   } else if (exists(name)) {
     findings.push_back(
         {.message = std::format("table {} would land in {}, which already exists; Varve never overwrites "
                                 "a table that it did not create",
                                 source, name.display()),
-         .remedy = std::format("Rename that table or view, choose another place with --schema NAME, or "
-                               "leave this one out with --exclude {}.",
-                               shell_word(source))});
+         .remedy = "Rename or drop that table or view; or " + other_ways});
   }
 }
 

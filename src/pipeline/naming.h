@@ -43,6 +43,7 @@ class Namer {
   std::set<TableName> existing_;
   std::map<TableName, std::string> other_pipelines_;
   std::set<TableName> own_;
+  bool has_tables_ = false;
 };
 
 }  // namespace varve

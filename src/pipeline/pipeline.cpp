@@ -1,5 +1,7 @@
 #include "pipeline/pipeline.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <chrono>
 #include <format>
@@ -102,14 +104,15 @@ class Sync {
 
  private:
   void run() {
-    const Proposal proposal =
-        before_ ? propose(route_, route_.destination.pipelines(), route_.destination.existing_tables())
-                : first_proposal(route_);
+    const Proposal proposal = before_ ? propose(route_, route_.destination.pipelines(),
+                                                route_.destination.existing_tables(), &chosen_)
+                                      : first_proposal(route_);
     approve(proposal);
     Ledger ledger(route_.destination, proposal.state,
                   [this](const PipelineState& state) { summarise(state); });
     PipelineState& state = ledger.state;
     if (!before_) before_ = totals(state);
+    for (const Table& table : state.tables) chosen_.insert(table.source.name);
     summarise(state);
     if (proposal.differs) adopt(proposal, ledger);
     failpoint("registered");
@@ -123,12 +126,13 @@ class Sync {
     route_.source.capture(state);
     summary.hold = route_.source.describe_hold(state);
     failpoint("captured");
-    if (any_table(state, TableState::loading)) {
+    if (any_table(state, TableState::loading) && !proposal.schema_change) {
       load(ledger,
            any_table(state, TableState::streaming) ? SnapshotUse::joins_stream : SnapshotUse::starts_stream);
     }
-    if (options_.follow) return stream_changes(route_, ledger, std::nullopt);
+    if (options_.follow && !proposal.schema_change) return stream_changes(route_, ledger, std::nullopt);
     catch_up(ledger);
+    if (proposal.schema_change) throw SchemaChange(*proposal.schema_change);
   }
 
   void approve(const Proposal& proposal) const {
@@ -150,6 +154,12 @@ class Sync {
       throw Error(ErrorKind::usage,
                   "these tables would leave the pipeline, and their later changes be lost to it: " + names,
                   "Add --yes to go ahead; their copies stay.");
+    }
+    if (!proposal.reloading.empty() && !options_.confirmed) {
+      throw Error(ErrorKind::needs_user,
+                  "the copies of these tables are gone from the destination: " +
+                      absl::StrJoin(proposal.reloading, ", "),
+                  "Put them back, or add --yes to load those that are still chosen afresh.");
     }
     if (before_ || !any_table(proposal.state, TableState::loading)) return;
     for (const Finding& finding : proposal.findings) {
@@ -198,6 +208,7 @@ class Sync {
   const SyncOptions& options_;
   std::optional<SyncSummary> before_;  // Set once an attempt has passed preflight.
   std::optional<NeedsWidening> need_;
+  std::set<TableName> chosen_;  // A table made since the run began cannot fail a retry's preflight.
 };
 
 }  // namespace
@@ -208,6 +219,14 @@ std::string pipeline_name(const Settings& settings, const Source& source) {
 
 CheckReport check_pipeline(const Route& route) {
   Proposal proposal = with_retries(route, false, [&] { return first_proposal(route); });
+  if (const auto& change = proposal.schema_change)
+    proposal.findings.push_back({.message = change->what(), .remedy = change->remedy()});
+  for (const std::string& name : proposal.reloading) {
+    proposal.findings.push_back(
+        {.level = Finding::Level::note,
+         .message = std::format("the copy of table {} is gone from the destination", name),
+         .remedy = "sync needs --yes to go on without it."});
+  }
   for (const int id : proposal.leaving) {
     proposal.findings.push_back(
         {.level = Finding::Level::note,
@@ -224,8 +243,11 @@ SyncSummary sync_pipeline(const Route& route, const SyncOptions& options) {
   try {
     with_retries(route, options.follow, [&] { sync.attempt(); });
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::stopped) throw;
-    sync.summary.stopped = true;
+    sync.summary.stopped = error.kind() == ErrorKind::stopped;
+    if (sync.summary.stopped) return sync.summary;
+    if (!sync.summary.hold.empty())
+      route.observer.note(sync.summary.hold, "If you give up on this pipeline, `varve drop` removes it.");
+    throw;
   }
   return sync.summary;
 }
@@ -240,6 +262,12 @@ std::vector<std::string> drop_pipeline(const Route& route) {
         "ones left behind.");
   }
   auto removed = route.source.release(stored->id);
+  if (removed.empty() && !stored->position.empty() && stored->source_address != route.source.address()) {
+    throw Error(ErrorKind::needs_user,
+                std::format("{} holds nothing of pipeline {}, whose source is {}", route.source.address(),
+                            stored->name, stored->source_address),
+                "Give that source. Nothing was changed.");
+  }
 
   with_retries(route, false, [&] {
     Ledger ledger(route.destination, stored_pipeline(route).value());

@@ -5,6 +5,7 @@
 #include <random>
 #include <set>
 
+#include "core/remedies.h"
 #include "core/shell_word.h"
 #include "pipeline/naming.h"
 #include "pipeline/selection.h"
@@ -40,11 +41,19 @@ void refuse_reshaping(const PipelineState& stored, const Choices& wanted) {
   if ((wanted.load == Load::initial) != (choices.load == Load::initial)) refuse("load type", second);
 }
 
-// A name that matches nothing is most likely mistyped.
-void refuse_unknown_names(const Settings& settings, const std::vector<SourceTable>& offered) {
-  for (const TableRule& rule : settings.tables.value_or(std::vector<TableRule>())) {
+// A name that matches nothing is most likely mistyped, and a mistyped exclusion would copy what it was meant
+// to keep out.
+void refuse_unknown_names(const Settings& settings, const std::vector<TableRule>& stored_rules,
+                          const std::vector<Table>& stored, const std::vector<SourceTable>& offered) {
+  auto rules = settings.tables.value_or(std::vector<TableRule>());
+  for (const std::string& pattern : settings.exclude) rules.push_back({.pattern = pattern, .include = false});
+  for (const TableRule& rule : rules) {
+    if (std::ranges::contains(stored_rules, rule.pattern, &TableRule::pattern) && rule.as_text.empty())
+      continue;
     const auto matching = [&](const SourceTable& table) { return matches(rule.pattern, table.name); };
-    if (rule.include && std::ranges::none_of(offered, matching)) {
+    const bool may_match_later = !rule.include && rule.pattern.find_first_of("*?") != std::string::npos;
+    if (!may_match_later && std::ranges::none_of(offered, matching) &&
+        std::ranges::none_of(stored, matching, &Table::source)) {
       throw Error(ErrorKind::usage,
                   std::format("no table of the source matches {}", shell_word(rule.pattern)),
                   "Names are case-sensitive; write TABLE or SCHEMA.TABLE, with * and ? as wildcards. Views "
@@ -75,9 +84,11 @@ class Proposer {
   Proposer(Proposal& proposal, Namer namer)
       : proposal_(proposal), state_(proposal.state), namer_(std::move(namer)) {}
 
-  void review_stored_tables() {
+  void review_stored_tables(const std::vector<SourceTable>& offered) {
     for (Table& table : std::exchange(state_.tables, {})) {
-      const bool copy_gone = table.state != TableState::streaming && !namer_.exists(table.target);
+      const bool copy_gone = !namer_.exists(table.target);
+      if (copy_gone && table.state == TableState::streaming)
+        proposal_.reloading.push_back(table.source.name.display());
       if (table.state == TableState::loading || copy_gone) {
         proposal_.forgotten.push_back(std::move(table));
       } else {
@@ -85,7 +96,7 @@ class Proposer {
         state_.tables.push_back(std::move(table));
       }
     }
-    for (Table& table : state_.tables) review(table);
+    for (Table& table : state_.tables) review(table, offered);
   }
 
   void add_new_tables(std::vector<SourceTable> offered) {
@@ -101,8 +112,11 @@ class Proposer {
       for (Column& column : source.columns) {
         if (kept_as_text(state_.choices, source.name, column)) column.type = {};
       }
-      state_.tables.push_back(
-          {.id = ++last_id, .source = std::move(source), .mode = *mode, .preset = state_.choices.preset});
+      state_.tables.push_back({.id = ++last_id,
+                               .source = std::move(source),
+                               .mode = *mode,
+                               .preset = state_.choices.preset,
+                               .changes_only = state_.choices.load == Load::changes});
     }
     std::vector<Table*> added;
     for (Table& table : state_.tables) {
@@ -112,26 +126,19 @@ class Proposer {
   }
 
  private:
-  void review(Table& table) {
-    const auto name = table.source.name.display();
+  void review(Table& table, const std::vector<SourceTable>& offered) {
     const auto mode = chosen_mode(state_.choices, table.source.name);
     if (!mode) {
       if (table.state != TableState::streaming) return;
       stop_following(state_, table);
       proposal_.leaving.push_back(table.id);
     } else if (table.state == TableState::removed) {
-      problem(std::format(
-                  "table {} stopped following the source at {}, and the changes since then are not to be had",
-                  name, format_instant(table.known_until.value())),
-              std::format("To load it afresh, first rename {} in the destination, and drop any view of it; "
-                          "or leave it out with --exclude {}.",
-                          table.target.display(), shell_word(name)));
-    } else if (!namer_.exists(table.target)) {
-      problem(
-          std::format("the copy of table {}, {}, is gone from the destination", name, table.target.display()),
-          std::format("Put it back, or run sync with `--exclude {} --yes` and then choose it again to load "
-                      "it afresh.",
-                      shell_word(name)));
+      if (!std::ranges::contains(offered, table.source.name, &SourceTable::name)) return;
+      proposal_.findings.push_back(
+          {.message = std::format(
+               "table {} stopped following the source at {}, and the changes since then are not to be had",
+               table.source.name.display(), format_instant(table.known_until.value())),
+           .remedy = reload_remedy(table)});
     } else {
       if (*mode != table.mode) change_mode(table, *mode);
       for (std::size_t index = 0; index < table.columns().size(); ++index) {
@@ -158,10 +165,6 @@ class Proposer {
     namer_.name_history(table, proposal_.findings);
   }
 
-  void problem(std::string message, std::string remedy) {
-    proposal_.findings.push_back({.message = std::move(message), .remedy = std::move(remedy)});
-  }
-
   Proposal& proposal_;
   PipelineState& state_;
   Namer namer_;
@@ -171,6 +174,8 @@ void examine_source(Source& source, Proposal& proposal) {
   std::ranges::move(source.preflight(proposal.state), std::back_inserter(proposal.findings));
   try {
     proposal.differs |= source.verify(proposal.state);
+  } catch (const SchemaChange& change) {
+    proposal.schema_change = change;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::needs_user) throw;
     proposal.findings.insert(proposal.findings.begin(), {.message = error.what(), .remedy = error.remedy()});
@@ -193,7 +198,7 @@ void stop_following(const PipelineState& state, Table& table) {
 }
 
 Proposal propose(const Route& route, std::vector<PipelineState> pipelines,
-                 const std::vector<TableName>& existing) {
+                 const std::vector<TableName>& existing, const std::set<TableName>* only) {
   const auto name = pipeline_name(route.settings, route.source);
   Proposal proposal{
       .state = take_pipeline(pipelines, name).value_or(PipelineState{.name = name, .id = random_id()})};
@@ -202,14 +207,18 @@ Proposal propose(const Route& route, std::vector<PipelineState> pipelines,
   const Choices choices = choices_for(state.choices, route.settings);
   if (std::ranges::any_of(state.tables, is_live)) refuse_reshaping(state, choices);
   proposal.differs = choices_to_json(choices) != choices_to_json(state.choices);
-  state.choices = choices;
+  const auto stored_rules = std::exchange(state.choices, choices).tables;
   state.source_address = route.source.address();
 
   auto offered = route.source.list_tables(choices);
-  refuse_unknown_names(route.settings, offered);
+  if (only == nullptr) {
+    refuse_unknown_names(route.settings, stored_rules, state.tables, offered);
+  } else {
+    std::erase_if(offered, [&](const SourceTable& table) { return !only->contains(table.name); });
+  }
   Proposer proposer(proposal, Namer(route.destination.name_rules(), existing, pipelines, state,
                                     route.source.default_schema()));
-  proposer.review_stored_tables();
+  proposer.review_stored_tables(offered);
   proposer.add_new_tables(std::move(offered));
   proposal.differs |= any_table(state, TableState::loading) || !proposal.forgotten.empty() ||
                       !proposal.leaving.empty() || !proposal.mirrors.empty() || !proposal.to_text.empty();

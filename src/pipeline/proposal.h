@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "core/source.h"
@@ -23,15 +24,18 @@ struct Proposal {
   std::vector<Table> mirrors;    // As they were, for those that turn to history.
   std::vector<ToText> to_text;
   std::vector<int> leaving;
+  std::vector<std::string> reloading;  // Streaming tables whose copy is gone.
+  std::optional<SchemaChange> schema_change;
   bool differs = false;  // From what is stored.
   std::vector<Finding> findings;
 };
 
 std::optional<PipelineState> take_pipeline(std::vector<PipelineState>& pipelines, const std::string& name);
 
-// Changes nothing. `pipelines` and `existing` are what the destination holds.
+// Changes nothing. `pipelines` and `existing` are what the destination holds. If `only` is given, no other
+// table is added.
 Proposal propose(const Route& route, std::vector<PipelineState> pipelines,
-                 const std::vector<TableName>& existing);
+                 const std::vector<TableName>& existing, const std::set<TableName>* only = nullptr);
 
 // Makes it so in the destination. The ledger starts with the proposal's state.
 void adopt(const Proposal& proposal, Ledger& ledger);

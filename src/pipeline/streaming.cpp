@@ -41,6 +41,7 @@ class Streaming {
             state_.position, route.settings.batch_size) {}
 
   void run() {
+    check_source();
     report();
     while (!intake_.exhausted()) {
       if (auto batch = intake_.take(next_batch_due(), Clock::now() + 250ms, route_.stop)) apply(*batch);
@@ -48,13 +49,17 @@ class Streaming {
       if (!is_committing()) await_commit();  // Its failure is heard here.
       if (in_transaction_) continue;
       if (Clock::now() >= next_check_) check_source();
-      if (source_.reached(read_to_, head_.position)) advance_synced_to(head_.time);
+      if (source_.reached(read_to_, head_.position)) {
+        if (change_ahead_) break;
+        advance_synced_to(head_.time);
+      }
       if (worth_storing_position()) commit();
       report();
     }
-    advance_synced_to(head_.time);
+    if (!change_ahead_) advance_synced_to(head_.time);
     commit();
     await_commit();
+    if (change_ahead_) throw SchemaChange(*change_ahead_);
     report();
   }
 
@@ -70,7 +75,7 @@ class Streaming {
     last_batch_ = Clock::now();
     if (!batch.unfinished) read_to_ = batch.end;
     if (batch.transactions.empty() && !in_transaction_) return;
-    if (batch.may_have_drifted && source_.verify(state_)) ledger_.changed_all();
+    if (batch.may_have_drifted) verify();
 
     for (Transaction& transaction : batch.transactions) {
       const bool timed_already = batch.continues && &transaction == batch.transactions.data();
@@ -144,14 +149,23 @@ class Streaming {
     return ahead >= much_log || (ahead > 0 && waited >= (state_.log_bytes_held >= much_log ? 10s : 5min));
   }
 
-  void check_source() {
-    if (source_.verify(state_)) {
+  bool verify() {
+    try {
+      if (!source_.verify(state_)) return false;
       ledger_.changed_all();
-      commit();
+      return true;
+    } catch (const SchemaChange& change) {
+      if (!change_ahead_ && !until_) head_ = source_.head(state_);
+      change_ahead_ = change;
+      return false;
     }
+  }
+
+  void check_source() {
+    if (verify()) commit();
     const Head head = source_.head(state_);
     state_.log_bytes_held = head.log_bytes_held;
-    if (!until_) head_ = head;
+    if (!until_ && !change_ahead_) head_ = head;
     next_check_ = Clock::now() + check_interval;
   }
 
@@ -177,14 +191,15 @@ class Streaming {
   Intake intake_;
   std::future<void> committing_;
 
-  bool in_transaction_ = false;  // Part of one is written and not committed.
+  std::optional<SchemaChange> change_ahead_;  // Ends the run once all before it is applied.
+  bool in_transaction_ = false;               // Part of one is written and not committed.
   std::vector<int> touched_;
   std::vector<std::pair<const Table*, Plan>> waiting_;  // For the last batch's commit to end.
   std::int64_t waiting_bytes_ = 0;
   std::int64_t changes_ = 0;
   Clock::time_point last_batch_ = Clock::now();
   Clock::time_point last_commit_ = Clock::now();
-  Clock::time_point next_check_ = Clock::now() + check_interval;
+  Clock::time_point next_check_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "core/error.h"
+#include "core/remedies.h"
 #include "destinations/warehouse/plan_staging.h"
 #include "destinations/warehouse/plan_terms.h"
 #include "destinations/warehouse/predicates.h"
@@ -135,12 +136,12 @@ class PlanRun : PlanTerms {
         session_, std::format("SELECT {} FROM {} WHERE required AND n NOT IN (SELECT n FROM {}) LIMIT 1",
                               key_text, entries_, lent));
     if (missing.empty()) return;
-    throw Error(ErrorKind::needs_user,
-                std::format("table {}: an update of key ({}) left out a long value that it did not change, "
-                            "and the copy has no earlier row to take it from",
-                            table_.source.name.display(), missing[0][0].value_or("")),
-                "Have the source log whole rows (in PostgreSQL, REPLICA IDENTITY FULL). " +
-                    std::string(reload_remedy));
+    throw Error(
+        ErrorKind::needs_user,
+        std::format("table {}: an update of key ({}) left out a long value that it did not change, "
+                    "and the copy has no earlier row to take it from",
+                    table_.source.name.display(), missing[0][0].value_or("")),
+        "Have the source log whole rows (in PostgreSQL, REPLICA IDENTITY FULL).\n" + reload_remedy(table_));
   }
 
   void merge_repeats() {

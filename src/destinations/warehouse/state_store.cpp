@@ -5,13 +5,39 @@
 #include <algorithm>
 #include <format>
 #include <map>
+#include <ranges>
+#include <set>
 
 #include "core/error.h"
+#include "destinations/warehouse/sql_text.h"
 
 namespace varve::warehouse {
 namespace {
 
 constexpr std::int64_t format_version = 1;
+
+struct StateColumn {
+  const char* name;
+  TypeKind kind = TypeKind::text;
+};
+constexpr auto table_columns = std::to_array<StateColumn>({{"pipeline"},
+                                                           {"id", TypeKind::int64},
+                                                           {"source_schema"},
+                                                           {"source_table"},
+                                                           {"target_schema"},
+                                                           {"target_table"},
+                                                           {"mode"},
+                                                           {"state"},
+                                                           {"position"},
+                                                           {"known_from", TypeKind::timestamp_tz},
+                                                           {"known_until", TypeKind::timestamp_tz},
+                                                           {"last_seq", TypeKind::int64},
+                                                           {"loaded", TypeKind::int64},
+                                                           {"inserts", TypeKind::int64},
+                                                           {"updates", TypeKind::int64},
+                                                           {"deletes", TypeKind::int64},
+                                                           {"truncates", TypeKind::int64},
+                                                           {"definition"}});
 
 // Takes a row's cells from left to right.
 class Cells {
@@ -183,11 +209,10 @@ void create_state_tables(Session& session, const Dialect& dialect) {
                   "{1}, position {1}, "
                   "clock {3}, synced_to {3}, log_bytes_held {2})",
                   state_table(dialect, "pipelines"), text, number, instant));
-  session.execute(std::format(
-      "CREATE TABLE {0} (pipeline {1}, id {2}, source_schema {1}, source_table {1}, target_schema {1}, "
-      "target_table {1}, mode {1}, state {1}, position {1}, known_from {3}, known_until {3}, last_seq {2}, "
-      "loaded {2}, inserts {2}, updates {2}, deletes {2}, truncates {2}, definition {1})",
-      state_table(dialect, "tables"), text, number, instant));
+  session.execute(std::format("CREATE TABLE {} ({})", state_table(dialect, "tables"),
+                              joined(table_columns, ", ", [&](const StateColumn& column) {
+                                return std::format("{} {}", column.name, dialect.type({.kind = column.kind}));
+                              })));
   session.execute(
       std::format("CREATE TABLE {0} (pipeline {1}, happened_at {2}, kind {1}, source_table {1}, detail {1})",
                   state_table(dialect, "events"), text, instant));
@@ -203,17 +228,28 @@ void write_event(Session& session, const Dialect& dialect, const std::string& pi
 void write_state(Session& session, const Dialect& dialect, const PipelineState& state,
                  const std::vector<int>& changed) {
   write_pipeline(session, dialect, state);
-  if (changed.empty()) return;
 
   const auto tables = state_table(dialect, "tables");
-  session.execute(std::format("DELETE FROM {} WHERE pipeline = {} AND id IN ({})", tables,
-                              dialect.literal(state.name), absl::StrJoin(changed, ", ")));
+  const auto pipeline = dialect.literal(state.name);
+  std::set<int> forgotten(changed.begin(), changed.end());
   std::vector<std::string> rows;
   for (const Table& table : state.tables) {
-    if (std::ranges::contains(changed, table.id)) rows.push_back(table_values(dialect, state.name, table));
+    if (forgotten.erase(table.id) > 0) rows.push_back(table_values(dialect, state.name, table));
   }
-  if (!rows.empty())
-    session.execute(std::format("INSERT INTO {} VALUES {}", tables, absl::StrJoin(rows, ", ")));
+  if (!forgotten.empty()) {
+    session.execute(std::format("DELETE FROM {} WHERE pipeline = {} AND id IN ({})", tables, pipeline,
+                                absl::StrJoin(forgotten, ", ")));
+  }
+  if (rows.empty()) return;
+  const auto names = joined(table_columns, ", ", &StateColumn::name);
+  session.execute(
+      std::format("MERGE INTO {} t USING (VALUES {}) AS s({}) ON t.pipeline = s.pipeline AND t.id = s.id "
+                  "WHEN MATCHED THEN UPDATE SET {} WHEN NOT MATCHED THEN INSERT VALUES ({})",
+                  tables, absl::StrJoin(rows, ", "), names,
+                  joined(table_columns | std::views::drop(2), ", ",
+                         [](const StateColumn& column) { return std::format("{0} = s.{0}", column.name); }),
+                  joined(table_columns, ", ",
+                         [](const StateColumn& column) { return std::format("s.{}", column.name); })));
 }
 
 }  // namespace varve::warehouse

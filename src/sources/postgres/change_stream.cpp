@@ -111,7 +111,11 @@ class LogStream final : public ChangeStream {
       return;
     }
 
-    walsender_.reset();
+    if (walsender_) {
+      walsender_.reset();
+      advance_slot(control(), object_name(access_.pipeline_id),
+                   durable_);  // Also waits until the slot is free.
+    }
     if (!windows_) {
       windows_.emplace(access_);
       advanced_ = Clock::now();

@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "core/remedies.h"
+#include "core/source.h"
 #include "sources/postgres/slot.h"
 #include "sources/postgres/table_record.h"
 
@@ -29,8 +31,9 @@ void check_slot(Connection& connection, const PipelineState& state) {
   const Lsn position = parse_lsn(state.position);
   if (!slot) throw gap(std::format("replication slot {} is lost: the source no longer has it", name));
   if (!slot->usable)
-    throw gap(
-        std::format("replication slot {} is lost: the server invalidated it and removed its log", name));
+    throw gap(std::format(
+        "replication slot {} is lost: the server invalidated it, as it does past max_slot_wal_keep_size",
+        name));
   if (slot->confirmed > position) {
     throw gap(std::format(
         "replication slot {} is at {}, past the destination's position {}; the slot was made again, or the "
@@ -90,7 +93,12 @@ class TableCheck {
   // The table's record as it is now.
   TableRecord run(const std::optional<Publication>& publication) && {
     if (now_.oid != stored_.oid) fail("it was replaced by another table");
-    check_columns();
+    try {
+      check_columns();
+    } catch (const Error& error) {
+      if (table_.state == TableState::streaming && !looks_the_same()) throw SchemaChange(error);
+      throw;
+    }
     for (const auto& [id, label] : stored_.enum_labels) {
       const auto found = now_.enum_labels.find(id);
       if (found != now_.enum_labels.end() && found->second != label)
@@ -103,6 +111,18 @@ class TableCheck {
 
  private:
   [[noreturn]] void fail(const std::string& what) const { throw schema_change(table_, what); }
+
+  // The log describes columns by name and type alone.
+  [[nodiscard]] bool looks_the_same() const {
+    const auto in_log = [](const SourceTable& table, const TableRecord& record) {
+      std::map<std::string, std::pair<ObjectId, std::int32_t>> columns;
+      for (const auto& [column, field] : std::views::zip(table.columns, record.fields)) {
+        columns[column.source_name] = {field.declared_type, field.declared_modifier};
+      }
+      return columns;
+    };
+    return in_log(table_.source, stored_) == in_log(described_, now_);
+  }
 
   void check_columns() const {
     const auto& columns = table_.columns();
@@ -147,7 +167,7 @@ class TableCheck {
           std::format(
               "table {} was taken out of the publication, or filtered in it, so changes may be missing",
               found_.name.display()),
-          reload_remedy);
+          reload_remedy(table_));
     }
   }
 
@@ -161,6 +181,14 @@ class TableCheck {
     for (const Relation& relation : found_.leaves) {
       TableRecord::Leaf& leaf = now_.leaves[relation.oid];
       const auto known = stored_.leaves.find(relation.oid);
+      const ObjectId last_file = known != stored_.leaves.end() ? known->second.file : relation.oid;
+      // PostgreSQL lets a partition be unlogged for a time. SET LOGGED stamps its rows, and VACUUM FULL does
+      // not.
+      if (stored_.partitioned && leaf.file != last_file && (!all_moved || stored_.leaves.empty()) &&
+          has_row(relation, std::format("xmin = (SELECT xmin FROM pg_class WHERE oid = {})", relation.oid))) {
+        fail(std::format("partition {} was rewritten, truncated by itself, or unlogged for a time",
+                         relation.name.display()));
+      }
       if (known == stored_.leaves.end()) {
         admit_partition(relation, leaf);
         continue;
@@ -227,6 +255,21 @@ class TableCheck {
   TableRecord now_;
 };
 
+bool verify_table(Connection& connection, const Catalog& catalog, const Reach& reach, Table& table) {
+  const CatalogTable* found = catalog.find(table.source.name);
+  if (found == nullptr) {
+    const Error gone = schema_change(table, "it was dropped or renamed");
+    if (table.state == TableState::streaming) throw SchemaChange(gone);
+    throw Error(gone);
+  }
+  const auto record = TableCheck(connection, table, *found, reach).run(catalog.publication);
+  // A later check alone is not worth a commit; it is stored with the table's next change.
+  TableRecord before = record_of(table.source);
+  before.checked_before = record.checked_before;
+  table.source.source_state = to_text(record);
+  return table.source.source_state != to_text(before);
+}
+
 }  // namespace
 
 Error schema_change(const Table& table, const std::string& what) {
@@ -237,7 +280,7 @@ Error schema_change(const Table& table, const std::string& what) {
   }
   return {ErrorKind::needs_user,
           std::format("table {} had a schema change that Varve does not follow: {}", name, what),
-          reload_remedy};
+          reload_remedy(table)};
 }
 
 bool verify_continuity(Connection& connection, const Catalog& catalog, PipelineState& state) {
@@ -246,17 +289,17 @@ bool verify_continuity(Connection& connection, const Catalog& catalog, PipelineS
   bool changed = state.source_state != server_before;
 
   const Reach reach = reach_of(state.choices, catalog, connection.major_version());
+  std::optional<SchemaChange> first_change;
   for (Table& table : state.tables) {
     if (table.state != TableState::loading && table.state != TableState::streaming) continue;
-    const CatalogTable* found = catalog.find(table.source.name);
-    if (found == nullptr) throw schema_change(table, "it was dropped or renamed");
-    const auto record = TableCheck(connection, table, *found, reach).run(catalog.publication);
-    // A later check alone is not worth a commit; it is stored with the table's next change.
-    TableRecord before = record_of(table.source);
-    before.checked_before = record.checked_before;
-    table.source.source_state = to_text(record);
-    changed |= table.source.source_state != to_text(before);
+    try {
+      changed |= verify_table(connection, catalog, reach, table);
+    } catch (const SchemaChange& change) {
+      if (!first_change)
+        first_change = change;  // Another table may have one that the stream would not stop at.
+    }
   }
+  if (first_change) throw SchemaChange(*first_change);
   return changed;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "core/remedies.h"
 #include "sources/postgres/continuity.h"
 
 namespace varve::postgres {
@@ -14,13 +15,6 @@ using namespace std::chrono_literals;
 
 constexpr Instant postgres_epoch = std::chrono::sys_days(2000y / 1 / 1);
 
-struct WireColumn {
-  bool in_key;
-  std::string_view name;
-  ObjectId type;
-  std::int32_t modifier;
-};
-
 Error malformed(std::string_view what) { return {ErrorKind::bug, std::format("PostgreSQL sent {}", what)}; }
 
 // Fills `columns`, or says why the table is no longer the one that was loaded.
@@ -28,10 +22,13 @@ std::string match(const Followed& followed, char identity, const std::vector<Wir
                   std::vector<int>& columns) {
   const SourceTable& table = followed.table.source;
   std::vector<int> key;
+  std::string_view unknown;
   for (const WireColumn& sent : wire) {
     const auto found = std::ranges::find(table.columns, sent.name, &Column::source_name);
-    if (found == table.columns.end())
-      return std::format("column {} was added, or is another's new name", sent.name);
+    if (found == table.columns.end()) {
+      unknown = sent.name;
+      continue;
+    }
     const auto index = static_cast<int>(found - table.columns.begin());
     const auto& field = followed.record.fields[index];
     if (sent.type != field.declared_type || sent.modifier != field.declared_modifier)
@@ -40,9 +37,11 @@ std::string match(const Followed& followed, char identity, const std::vector<Wir
     if (sent.in_key) key.push_back(index);
   }
   for (int index = 0; index < std::ssize(table.columns); ++index) {
-    if (!std::ranges::contains(columns, index))
-      return std::format("column {} was dropped", table.columns[index].source_name);
+    if (std::ranges::contains(columns, index)) continue;
+    return std::format("column {} was dropped{}", table.columns[index].source_name,
+                       unknown.empty() ? "" : std::format(", or renamed to {}", unknown));
   }
+  if (!unknown.empty()) return std::format("column {} was added", unknown);
   // With no identity at all, the server allows only inserts.
   const bool identifies = identity == 'f' || key.empty() ||
                           (table.identity == Identity::key && std::ranges::is_permutation(key, table.key));
@@ -70,7 +69,6 @@ void read_tuple(ByteReader& message, const std::vector<int>& columns, std::vecto
 Decoder::Decoder(const PipelineState& state, Lsn until, BatchBuilder& batches, FindRoot find_root)
     : batches_(batches),
       find_root_(std::move(find_root)),
-      from_(parse_lsn(state.position)),
       until_(until),
       own_publication_(state.choices.publication.empty()) {
   for (const Table& table : state.tables) {
@@ -124,26 +122,30 @@ void Decoder::begin(ByteReader& message) {
   commit_start_ = message.read<Lsn>();
   const Instant time = postgres_epoch + Duration(message.read<std::int64_t>());
   transaction_id_ = message.read<std::uint32_t>();
-  skipping_ = commit_start_ < from_ || commit_start_ >= until_;
+  // A slot, and so a window, may start before what has been read.
+  skipping_ = commit_start_ < batches_.position() || commit_start_ >= until_;
   if (commit_start_ >= until_) batches_.advance(until_);
   if (!skipping_) batches_.begin(commit_start_, time);
 }
 
-Followed* Decoder::owner_of(ObjectId oid) {
+Followed* Decoder::owner_of(ObjectId oid, const std::vector<WireColumn>& wire) {
   if (const auto known = owners_.find(oid); known != owners_.end()) return known->second;
-  if (std::ranges::none_of(tables_, [](const Followed& followed) { return followed.record.partitioned; }))
-    return nullptr;
+  const auto partitioned = [](const Followed& followed) { return followed.record.partitioned; };
+  if (std::ranges::none_of(tables_, partitioned)) return nullptr;
 
   const auto root = find_root_(oid);
   if (!root && own_publication_) {
     // Only a partition of a followed table can have got into Varve's own publication.
-    throw Error(ErrorKind::needs_user,
-                "a partition was made, written and dropped again, a schema change that Varve does not follow",
-                restart_remedy);
+    for (const Followed& followed : tables_ | std::views::filter(partitioned)) {
+      if (std::vector<int> columns; !match(followed, 'f', wire, columns).empty()) continue;
+      throw schema_change(followed.table, "a partition was made, written and dropped again");
+    }
   }
   const auto found = root ? owners_.find(*root) : owners_.end();
   Followed* followed = found != owners_.end() ? found->second : nullptr;
-  return owners_[oid] = followed;
+  // Any other table may yet be attached.
+  if (followed != nullptr) owners_[oid] = followed;
+  return followed;
 }
 
 void Decoder::relation(ByteReader& message) {
@@ -156,7 +158,7 @@ void Decoder::relation(ByteReader& message) {
     column = {(message.read<std::uint8_t>() & 1U) != 0, message.c_string(), message.read<ObjectId>(),
               message.read<std::int32_t>()};
   }
-  Layout layout{.followed = owner_of(oid)};
+  Layout layout{.followed = owner_of(oid, wire)};
   if (layout.followed != nullptr) {
     layout.fault = match(*layout.followed, identity, wire, layout.columns);
     // It comes after any DDL, and looks the same after a rewrite, or a column dropped and added again.
@@ -216,7 +218,7 @@ void Decoder::fill_unchanged(Followed& followed, bool has_old) {
           ErrorKind::needs_user,
           std::format("table {}: an update left out the long value in column {}, which identifies the row",
                       table.name.display(), table.columns[column].source_name),
-          std::format("Update PostgreSQL to its latest minor release. {}", reload_remedy));
+          std::format("Update PostgreSQL to its latest minor release.\n{}", reload_remedy(followed.table)));
     }
   }
 }

@@ -19,6 +19,13 @@ namespace varve::postgres {
 
 inline constexpr Lsn no_end = std::numeric_limits<Lsn>::max();
 
+struct WireColumn {
+  bool in_key;
+  std::string_view name;
+  ObjectId type;
+  std::int32_t modifier;
+};
+
 // Decodes pgoutput's messages (protocol 1), however they were fetched.
 class Decoder {
  public:
@@ -26,7 +33,7 @@ class Decoder {
   // exists.
   using FindRoot = std::function<std::optional<ObjectId>(ObjectId)>;
 
-  // Takes the transactions that commit from `state.position` up to `until`.
+  // Takes the transactions that commit from the position of `batches` up to `until`.
   Decoder(const PipelineState& state, Lsn until, BatchBuilder& batches, FindRoot find_root);
 
   // pgoutput sends every value in binary or none, so one type that has no binary reader makes it all text.
@@ -43,7 +50,7 @@ class Decoder {
 
   void begin(ByteReader& message);
   void relation(ByteReader& message);
-  Followed* owner_of(ObjectId oid);
+  Followed* owner_of(ObjectId oid, const std::vector<WireColumn>& wire);
   const Layout* layout_for_change(ObjectId oid);
   void row_change(Op op, ByteReader& message, std::size_t bytes);
   void fill_unchanged(Followed& followed, bool has_old);
@@ -51,7 +58,6 @@ class Decoder {
 
   BatchBuilder& batches_;
   FindRoot find_root_;
-  const Lsn from_;
   const Lsn until_;
   const bool own_publication_;
   std::deque<Followed> tables_;

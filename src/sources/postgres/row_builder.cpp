@@ -23,6 +23,18 @@ void read_cell(ColumnReader& reader, const Cell& cell) {
   }
 }
 
+template <class Float>
+void unsign_zeros(arrow::Buffer& buffer) {
+  for (Float& value : buffer.mutable_span_as<Float>()) value = value == 0 ? 0 : value;
+}
+
+// Warehouses may store -0.0 as 0.0, and a row that was known by the sign could then not be found again.
+void unsign_zeros(const arrow::ArrayData& values) {
+  if (values.type->id() == arrow::Type::LIST) unsign_zeros(*values.child_data[0]);
+  if (values.type->id() == arrow::Type::FLOAT) unsign_zeros<float>(*values.buffers[1]);
+  if (values.type->id() == arrow::Type::DOUBLE) unsign_zeros<double>(*values.buffers[1]);
+}
+
 std::string printed(const SourceType& type, const Column& column, const Cell& cell) {
   const auto reader = make_reader(type, column);
   try {
@@ -74,6 +86,7 @@ void RowBuilder::throw_misfit(const Misfit& misfit, std::size_t column, std::spa
 std::shared_ptr<arrow::RecordBatch> RowBuilder::finish() {
   arrow::ArrayVector columns;
   for (const auto& reader : readers_) columns.push_back(reader->finish()->Slice(0, rows_));
+  for (const int column : identity_columns(table_.source)) unsign_zeros(*columns[column]->data());
   return arrow::RecordBatch::Make(schema_, std::exchange(rows_, 0), std::move(columns));
 }
 

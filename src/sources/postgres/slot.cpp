@@ -1,7 +1,5 @@
 #include "sources/postgres/slot.h"
 
-#include <absl/strings/str_join.h>
-
 #include <format>
 #include <map>
 #include <random>
@@ -93,23 +91,27 @@ void publish_tables(Connection& connection, const PipelineState& state) {
       "LEFT JOIN pg_publication_rel r ON r.prpubid = p.oid WHERE p.pubname = $1",
       {name});
 
-  std::string statements;
+  // With one table locked at a time there can be no deadlock with the application. The wait outlasts the
+  // deadlock check, which is what makes autovacuum give way.
+  const auto change = [&](const std::string& statement) {
+    try {
+      connection.query(std::format("BEGIN READ WRITE; SET LOCAL lock_timeout = '5s'; {}; COMMIT", statement));
+    } catch (const ServerError& error) {
+      throw Error(error.kind(), std::format("{} failed: {}", statement, error.what()),
+                  error.sqlstate == "55P03" ? "Another session is altering, indexing or vacuuming that table."
+                                            : error.remedy());
+    }
+  };
   if (published.empty()) {
-    statements =
-        std::format("CREATE PUBLICATION {}{};", name,
-                    connection.major_version() >= 18 ? " WITH (publish_generated_columns = stored)" : "");
+    change(std::format("CREATE PUBLICATION {}{}", name,
+                       connection.major_version() >= 18 ? " WITH (publish_generated_columns = stored)" : ""));
   }
   for (const Row row : published.rows()) {
     if (row.oid("prrelid") == 0 || missing.erase(row.oid("prrelid")) > 0) continue;
-    statements += std::format("ALTER PUBLICATION {} DROP TABLE ONLY {};", name, row.text("sql_name"));
+    change(std::format("ALTER PUBLICATION {} DROP TABLE ONLY {}", name, row.text("sql_name")));
   }
-  if (!missing.empty()) {
-    statements += std::format("ALTER PUBLICATION {} ADD TABLE {};", name,
-                              absl::StrJoin(missing | std::views::values, ", "));
-  }
-  // Giving up before the deadlock check runs means that the application's statement is never the one to fail.
-  if (!statements.empty())
-    connection.query("BEGIN READ WRITE; SET LOCAL lock_timeout = '800ms';" + statements + "COMMIT");
+  for (const auto& [oid, table] : missing)
+    change(std::format("ALTER PUBLICATION {} ADD TABLE {}", name, table));
 }
 
 }  // namespace varve::postgres

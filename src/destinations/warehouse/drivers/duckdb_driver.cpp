@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <format>
 #include <mutex>
@@ -24,7 +25,10 @@ constexpr auto linger = 1s;        // With no session, before the file is closed
 constexpr auto courtesy = 300ms;   // After yielding, before the file is opened again.
 constexpr auto patience = 1500ms;  // With a held file, before `connect` gives up.
 
-adbc::Options engine_options(const DuckDbOptions& options) {
+constexpr std::size_t default_memory = 400 << 20;
+constexpr std::size_t most_memory_unasked = 16 * default_memory;
+
+adbc::Options engine_options(const DuckDbOptions& options, std::size_t memory) {
   adbc::Options engine{{"autoinstall_known_extensions", "false"}};
   // The default is a folder in the working directory. Readers may run side by side, so each process has its
   // own.
@@ -35,7 +39,7 @@ adbc::Options engine_options(const DuckDbOptions& options) {
                 {
                     // Each thread needs memory of its own, so the two are bounded together. The other cores
                     // read the source.
-                    {"memory_limit", std::format("{}B", options.memory.value_or(400 << 20))},
+                    {"memory_limit", std::format("{}B", memory)},
                     {"threads", std::to_string(std::clamp(std::thread::hardware_concurrency() / 2, 1U, 4U))},
                     // A checkpoint rewrites every column block that a change touched.
                     {"checkpoint_threshold", "256MB"},
@@ -43,8 +47,8 @@ adbc::Options engine_options(const DuckDbOptions& options) {
   return engine;
 }
 
-std::unique_ptr<adbc::Database> open_file(const DuckDbOptions& options) {
-  auto database = std::make_unique<adbc::Database>(duckdb_adbc_init, engine_options(options));
+std::unique_ptr<adbc::Database> open_file(const DuckDbOptions& options, std::size_t memory) {
+  auto database = std::make_unique<adbc::Database>(duckdb_adbc_init, engine_options(options, memory));
   adbc::Connection connection(*database);
   connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
   // Run-length encoding takes -0.0 for 0.0. DuckDB ignores this setting among the options it opens with.
@@ -72,13 +76,22 @@ std::unique_ptr<adbc::Database> open_file(const DuckDbOptions& options) {
 
 class DuckDbSession final : public Session {
  public:
+  // Gives the error to throw for a statement that ran out of memory.
+  using OutOfMemory = std::function<Error()>;
+
   // `lease` keeps the file open.
-  explicit DuckDbSession(std::shared_ptr<adbc::Database> lease)
-      : lease_(std::move(lease)), connection_(*lease_) {
+  DuckDbSession(std::shared_ptr<adbc::Database> lease, OutOfMemory out_of_memory)
+      : lease_(std::move(lease)), connection_(*lease_), out_of_memory_(std::move(out_of_memory)) {
     connection_.execute(std::format("USE {}", duckdb_catalog));
   }
 
-  std::int64_t execute(const std::string& sql) override { return connection_.execute(sql); }
+  std::int64_t execute(const std::string& sql) override {
+    try {
+      return connection_.execute(sql);
+    } catch (const Error& error) {
+      rethrow(error);
+    }
+  }
   std::shared_ptr<arrow::RecordBatchReader> query(const std::string& sql) override {
     return connection_.query(sql);
   }
@@ -104,24 +117,36 @@ class DuckDbSession final : public Session {
               const std::shared_ptr<arrow::RecordBatch>& rows) {
     options.emplace_back(ADBC_INGEST_OPTION_TARGET_TABLE, table);
     options.emplace_back(ADBC_INGEST_OPTION_MODE, mode);
-    connection_.ingest(options, rows);
-    // DuckDB's driver drops an error in its last flush, and COMMIT would then roll back without a word.
     try {
+      connection_.ingest(options, rows);
+      // DuckDB's driver drops an error in its last flush, and COMMIT would then roll back without a word.
       connection_.execute("SELECT 1");
     } catch (const Error& error) {
-      throw Error(ErrorKind::needs_user,
-                  std::format("DuckDB could not add rows to {}: {}", table, error.what()),
-                  "Check the free disk space, and any constraint that was added to the table.");
+      if (!std::string_view(error.what()).contains("transaction is aborted")) rethrow(error);
+      const Error likely = out_of_memory_();
+      throw Error(likely.kind(),
+                  std::format("DuckDB could not add rows to {}, and did not say why. Most likely, {}", table,
+                              likely.what()),
+                  likely.remedy() +
+                      " Also check the free disk space, and any constraint that was added to the table.");
     }
+  }
+
+  [[noreturn]] void rethrow(const Error& error) const {
+    const std::string_view message = error.what();
+    if (message.contains("Out of Memory") || message.contains("memory_limit")) throw out_of_memory_();
+    throw Error(error);
   }
 
   std::shared_ptr<adbc::Database> lease_;
   adbc::Connection connection_;
+  OutOfMemory out_of_memory_;
 };
 
 class SharedFile final : public DuckDbDriver {
  public:
-  explicit SharedFile(DuckDbOptions options) : options_(std::move(options)) {
+  explicit SharedFile(DuckDbOptions options)
+      : options_(std::move(options)), memory_(options_.memory.value_or(default_memory)) {
     // An absolute path cannot be taken for one of DuckDB's URL schemes.
     options_.path = std::filesystem::absolute(options_.path);
     closer_ = std::jthread([this](const std::stop_token& stop) { close_when_idle(stop); });
@@ -133,7 +158,8 @@ class SharedFile final : public DuckDbDriver {
     const auto deadline = Clock::now() + (options_.read_only ? 0ms : patience);
     while (true) {
       try {
-        return std::make_unique<DuckDbSession>(lease());
+        return std::make_unique<DuckDbSession>(lease(),
+                                               [this, had = memory_.load()] { return out_of_memory(had); });
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::retry) throw;
         if (options_.on_held) options_.on_held();
@@ -160,11 +186,25 @@ class SharedFile final : public DuckDbDriver {
   }
 
  private:
+  // DuckDB cannot spill the 2,048 rows that it is working on, so long values and many columns need more than
+  // the default.
+  Error out_of_memory(std::size_t had) {
+    const auto message = std::format("DuckDB needs more than {} MB of memory for these rows", had >> 20U);
+    if (options_.memory || had >= most_memory_unasked) {
+      return {ErrorKind::needs_user, message,
+              std::format("Nothing was lost. Allow more, as with --set memory={}MB.",
+                          std::max(2 * had, default_memory) >> 20U)};
+    }
+    const std::size_t doubled = 2 * had;
+    if (memory_.compare_exchange_strong(had, doubled)) yield();  // It opens again with the new limit.
+    return {ErrorKind::retry, message, std::format("Varve now allows it {} MB.", doubled >> 20U)};
+  }
+
   std::shared_ptr<adbc::Database> lease() {
     std::unique_lock lock(mutex_);
     if (wanted_elsewhere_ && sessions_ == 0) close();
     if (!database_) changed_.wait_until(lock, leave_until_, [this] { return database_ != nullptr; });
-    if (!database_) database_ = open_file(options_);
+    if (!database_) database_ = open_file(options_, memory_);
     ++sessions_;
     return {database_.get(), [this](adbc::Database*) {
               const std::scoped_lock ending(mutex_);
@@ -192,6 +232,7 @@ class SharedFile final : public DuckDbDriver {
   }
 
   DuckDbOptions options_;
+  std::atomic<std::size_t> memory_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::unique_ptr<adbc::Database> database_;
