@@ -80,11 +80,9 @@ Instant server_time(Connection& connection) {
 
 void publish_tables(Connection& connection, const PipelineState& state) {
   const auto name = object_name(state.id);
-  std::map<ObjectId, std::string> missing;
+  std::map<ObjectId, const Table*> missing;
   for (const Table& table : state.tables) {
-    // ONLY keeps out tables that inherit from it, which may have no replica identity.
-    if (table.state != TableState::removed)
-      missing[record_of(table.source).oid] = "ONLY " + quote_name(table.source.name);
+    if (table.state != TableState::removed) missing[record_of(table.source).oid] = &table;
   }
   const auto published = connection.query(
       "SELECT r.prrelid, r.prrelid::regclass AS sql_name FROM pg_publication p "
@@ -110,8 +108,11 @@ void publish_tables(Connection& connection, const PipelineState& state) {
     if (row.oid("prrelid") == 0 || missing.erase(row.oid("prrelid")) > 0) continue;
     change(std::format("ALTER PUBLICATION {} DROP TABLE ONLY {}", name, row.text("sql_name")));
   }
-  for (const auto& [oid, table] : missing)
-    change(std::format("ALTER PUBLICATION {} ADD TABLE {}", name, table));
+  for (const auto& [oid, table] : missing) {
+    if (table->state != TableState::loading) continue;  // Putting it back would not bring back its changes.
+    // ONLY keeps out tables that inherit from it, which may have no replica identity.
+    change(std::format("ALTER PUBLICATION {} ADD TABLE ONLY {}", name, quote_name(table->source.name)));
+  }
 }
 
 }  // namespace varve::postgres
