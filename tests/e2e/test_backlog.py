@@ -1,5 +1,8 @@
 """Large backlogs and transactions, and the log that the source keeps for them."""
 
+import os
+import signal
+
 import pytest
 
 from support.samples import ITEMS, TWO_ITEMS, many_items
@@ -57,6 +60,33 @@ def test_following_goes_from_windows_to_the_stream_with_no_gap(pipeline, source,
     process.stop()
     assert WINDOW_READ in statements()
     assert warehouse.versions("items") == [*versions[:-1], (*versions[-1][:3], deleted)]
+
+
+def test_following_goes_from_the_stream_to_windows_with_no_repeat(pipeline, source, warehouse):
+    source.execute(ITEMS)
+    pipeline.sync("--mode", "log")
+    statements = source.record_statements()
+    # The reader is chosen again after 5 s, so the first commit has to come later.
+    process = pipeline.follow("--interval", "6500ms")
+    source.execute("INSERT INTO items VALUES (1, 'streamed')")
+    written = source.log_position()
+    sender = "SELECT pid FROM pg_stat_replication JOIN pg_stat_activity USING (pid) WHERE datname = %s"
+    (pid,) = process.wait_until(
+        lambda: source.column(sender + " AND sent_lsn >= %s::pg_lsn", [source.name, written]),
+        "the insert to be sent",
+    )
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        source.execute("INSERT INTO items VALUES (2, 'in a window')")
+        written = source.log_position()
+        source.pad_log(70)
+        process.wait_until(lambda: "pg_replication_slot_advance" in statements(), "the change of reader")
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    process.wait_until(lambda: source.has_confirmed(written), "the commit")
+    assert "retry" not in process.stop().stderr.lower()
+    assert WINDOW_READ in statements()
+    assert warehouse.column("SELECT id FROM items ORDER BY _seq") == [1, 2]
 
 
 @pytest.mark.parametrize("step", ["before-commit", "after-commit", "acknowledged"])
@@ -157,3 +187,12 @@ def test_runs_on_idle_tables_let_the_server_recycle_its_log(pipeline, source):
     slot = "SELECT restart_lsn >= %s::pg_lsn FROM pg_replication_slots WHERE slot_name = %s"
     source.wait_for_idle_slots()
     assert source.value(slot, [padded, *source.slots()])
+
+
+def test_the_default_memory_limit_grows_when_it_must_and_a_given_one_does_not(pipeline, source):
+    columns = ", ".join(f"c{n} int DEFAULT {n}" for n in range(1500))
+    source.execute(f"CREATE TABLE wide (id int PRIMARY KEY, {columns})")
+    source.execute("INSERT INTO wide (id) SELECT generate_series(1, 2100)")
+    pipeline.sync("--mode", "history", "--set", "memory=400MB", code=1).assert_says("--set memory=")
+    pipeline.sync().assert_says("memory", "800 MB")
+    pipeline.assert_equal("wide", "wide_current", "id, c0, c1499")

@@ -120,17 +120,30 @@ def test_a_stuck_client_does_not_keep_the_pipeline_from_stopping(pipeline: Pipel
     assert reader.returncode == 1 and b"ended before it had answered" in complaint
 
 
-def test_an_endless_query_does_not_keep_the_pipeline_from_stopping(pipeline: Pipeline, varve: Varve):
+def start_endless_query(pipeline: Pipeline, sync: Process) -> Process:
     def ticks() -> int:
-        return int(Path(f"/proc/{process.pid}/stat").read_text().split()[13])
+        return int(Path(f"/proc/{sync.pid}/stat").read_text().split()[13])
 
-    process = pipeline.follow()
     idle = ticks()
-    query = varve.start("sql", pipeline.warehouse, "SELECT sum(hash(range)) FROM range(1e15::BIGINT)")
+    endless = "SELECT sum(hash(range)) FROM range(1e15::BIGINT)"
+    query = pipeline.varve.start("sql", pipeline.warehouse, endless)
     query.wait_until(lambda: ticks() > idle + 30, "the query to start")
+    return query
+
+
+def test_an_endless_query_does_not_keep_the_pipeline_from_stopping(pipeline: Pipeline):
+    process = pipeline.follow()
+    query = start_endless_query(pipeline, process)
     process.stop()
     query.wait(code=1)
     pipeline.assert_equal("items")
+
+
+def test_a_query_ends_when_its_client_is_killed(pipeline: Pipeline):
+    process = pipeline.follow()
+    start_endless_query(pipeline, process).kill()
+    pipeline.assert_equal("items")  # The file cannot be opened while a query runs.
+    process.stop()
 
 
 def test_drop_stops_a_running_pipeline(pipeline: Pipeline):

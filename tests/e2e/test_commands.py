@@ -251,6 +251,17 @@ def test_as_of_says_that_a_changes_only_pipeline_lacks_rows(pipeline: Pipeline, 
     varve.run("sql", pipeline.warehouse, "FROM items", "--as-of", pipeline.source.now()).assert_says("absent")
 
 
+def test_as_of_remembers_which_tables_began_with_changes_only(pipeline: Pipeline, varve: Varve):
+    pipeline.source.execute(ITEMS)
+    pipeline.sync("--mode", "history", "--load", "changes")
+    pipeline.source.execute("CREATE TABLE tags (id int PRIMARY KEY); INSERT INTO tags VALUES (1)")
+    pipeline.sync("--load", "both")
+    as_of = ("--as-of", pipeline.source.now())
+    varve.run("sql", pipeline.warehouse, "FROM items", *as_of).assert_says("items", "absent")
+    assert "absent" not in varve.run("sql", pipeline.warehouse, "FROM tags", *as_of).stderr
+    pipeline.assert_equal("tags", "tags_current")
+
+
 @pytest.mark.parametrize("flags", ["--mode history", "--mode history --preset fivetran", "--mode log"])
 def test_log_tells_one_rows_life(pipeline: Pipeline, varve: Varve, flags: str):
     source = pipeline.source

@@ -1,9 +1,13 @@
 """Initial only, changes only, and both with a hand-over that loses and repeats nothing."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from support.counter import COUNTER_TABLES, assert_each_step_once, counting
 from support.samples import ITEMS, MODES, TWO_ITEMS, many_items
+from support.varve import KILLED
 from support.waiting import wait_until
 
 
@@ -36,6 +40,14 @@ def test_a_sync_that_leaves_a_slot_says_how_to_cap_and_drop_it(pipeline, source)
     assert source.publications() == [slot]
     for phrase in (slot, "max_slot_wal_keep_size", "varve drop"):
         assert phrase in result.output
+
+
+def test_a_failed_sync_that_leaves_a_slot_says_so(pipeline, source):
+    source.execute("CREATE TABLE prices (n numeric(10, 2), id int PRIMARY KEY)")
+    source.execute("INSERT INTO prices VALUES ('NaN', 1)")
+    result = pipeline.sync(code=1)
+    (slot,) = source.slots()
+    result.assert_says("NaN", slot, "varve drop")
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -170,3 +182,33 @@ def test_a_partition_rewritten_after_the_snapshot_is_not_loaded_as_empty(pipelin
     process.thaw()
     process.wait()
     assert warehouse.rows("FROM items") == [(2, "b")]
+
+
+def test_small_tables_are_loaded_first(pipeline, source):
+    source.execute(many_items(5000) + "CREATE TABLE tags (id int PRIMARY KEY); INSERT INTO tags VALUES (1)")
+    statements = source.record_statements()
+    pipeline.sync("--set", "readers=1", failpoint="range-loaded:1:kill", code=KILLED)
+    (read,) = [line for line in statements().splitlines() if "COPY (" in line]
+    assert "tags" in read
+
+
+def test_a_table_that_is_truncated_again_and_again_does_not_hold_up_the_others(pipeline, source, warehouse):
+    source.execute(many_items(300_000) + "CREATE TABLE staging (id int PRIMARY KEY)")
+    session = source.connect(autocommit=True)
+    done = threading.Event()
+
+    def refill() -> None:
+        while not done.wait(0.02):
+            session.execute("TRUNCATE staging; INSERT INTO staging VALUES (1)")
+
+    with ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(refill)
+        try:
+            process = pipeline.start()
+            process.wait_until_it_says("Loaded public.items")
+        finally:
+            done.set()
+        writer.result()
+    process.wait()
+    assert warehouse.rows("SELECT count(*), count(DISTINCT id) FROM items") == [(300_000, 300_000)]
+    pipeline.assert_equal("staging")

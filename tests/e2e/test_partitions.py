@@ -109,6 +109,50 @@ def test_a_change_of_partitions_that_moves_rows_stops_the_pipeline(
     assert warehouse.column("SELECT id FROM events ORDER BY id") == [1, 11, 21]
 
 
+@pytest.mark.parametrize(
+    ("unlog", "partition", "key"),
+    [
+        ("ALTER TABLE events_0 SET UNLOGGED", "events_0", 2),
+        (NEW_PARTITION.replace("CREATE", "CREATE UNLOGGED"), "events_3", 31),
+    ],
+    ids=["known", "new"],
+)
+def test_a_partition_that_was_unlogged_for_a_while_stops_the_pipeline(
+    pipeline, source, warehouse, unlog, partition, key
+):
+    pipeline.sync()
+    source.execute(unlog)
+    source.execute(f"INSERT INTO events VALUES ({key}, 'not in the log', 0)")
+    source.execute(f"ALTER TABLE {partition} SET LOGGED")
+    for _ in range(2):
+        pipeline.sync(code=1).assert_says("events", partition)
+    assert warehouse.column("SELECT id FROM events ORDER BY id") == [1, 11, 21]
+
+
+def test_a_tables_only_partition_that_was_unlogged_for_a_while_stops_the_pipeline(pipeline, source):
+    source.execute("DROP TABLE events_1, events_2")
+    pipeline.sync()
+    source.execute("ALTER TABLE events_0 SET UNLOGGED")
+    source.execute("INSERT INTO events VALUES (2, 'not in the log', 0)")
+    source.execute("ALTER TABLE events_0 SET LOGGED")
+    pipeline.sync(code=1).assert_says("events_0")
+
+
+def test_a_published_table_that_was_written_and_then_attached_empty_is_followed(pipeline, source):
+    source.execute("CREATE PUBLICATION shared FOR ALL TABLES")
+    process = pipeline.follow("--publication", "shared")
+    source.execute("CREATE TABLE events_3 (LIKE events INCLUDING ALL)")
+    source.execute("INSERT INTO events_3 VALUES (30, 'trial', 0)")
+    source.execute("DELETE FROM events_3; INSERT INTO events VALUES (2, 'before', 0)")
+    pipeline.wait_for_rows(process, "SELECT id FROM events WHERE n = 0", [(2,)])
+
+    source.execute("ALTER TABLE events ATTACH PARTITION events_3 FOR VALUES FROM (30) TO (40)")
+    source.execute("INSERT INTO events VALUES (31, 'attached', 0), (3, 'after', 0)")
+    pipeline.wait_for_rows(process, "SELECT v FROM events WHERE id = 3", [("after",)])
+    process.stop()
+    pipeline.assert_equal("events")
+
+
 def test_a_keyless_partition_without_full_identity_is_refused(pipeline, source):
     source.execute("""
         CREATE TABLE notes (n int) PARTITION BY LIST (n); ALTER TABLE notes REPLICA IDENTITY FULL;

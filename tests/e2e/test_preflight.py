@@ -3,6 +3,7 @@
 import pytest
 
 from support.samples import TWO_ITEMS
+from support.waiting import wait_until
 
 
 @pytest.mark.parametrize(
@@ -136,3 +137,30 @@ def test_a_stand_in_for_rds_or_aurora_gets_advice_in_its_own_terms(new_pipeline,
     result.assert_says("rds.logical_replication", group, "GRANT rds_replication TO")
     assert "ALTER SYSTEM" not in result.stderr
     pipeline.assert_untouched()
+
+
+def test_setting_up_outlasts_autovacuum(new_pipeline):
+    pipeline = new_pipeline(settings={"autovacuum": True, "autovacuum_naptime": 1})
+    source = pipeline.source
+    source.execute("""
+        CREATE TABLE items (id int PRIMARY KEY)
+            WITH (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1);
+        INSERT INTO items SELECT generate_series(1, 100000); SELECT pg_stat_force_next_flush()""")
+    vacuuming = "SELECT count(*) FROM pg_stat_progress_vacuum WHERE relid = 'items'::regclass"
+    wait_until(lambda: source.value(vacuuming), "autovacuum to start")
+    pipeline.sync()
+    pipeline.assert_equal("items")
+
+
+def test_setting_up_names_a_locked_table_and_keeps_the_ones_before_it_published(pipeline, source):
+    source.execute(TWO_ITEMS + "CREATE TABLE tags (id int PRIMARY KEY); INSERT INTO tags VALUES (1)")
+    blocker = source.connect()
+    blocker.execute("LOCK tags IN SHARE UPDATE EXCLUSIVE MODE")
+    process = pipeline.start()
+    process.wait_until_it_says("retry")
+    assert any("tags" in line and "lock" in line for line in process.stderr.splitlines()), process.stderr
+    assert source.column("SELECT tablename FROM pg_publication_tables") == ["items"]
+
+    blocker.rollback()
+    process.wait()
+    pipeline.assert_equal("tags")

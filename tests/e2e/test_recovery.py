@@ -170,6 +170,18 @@ def test_dropped_connections_are_retried_while_streaming(pipeline, source):
     assert_each_step_once(pipeline)
 
 
+def test_a_new_table_that_cannot_be_followed_does_not_end_a_run_that_reconnects(pipeline, source, warehouse):
+    source.execute(ITEMS)
+    process = pipeline.follow()
+    source.execute("CREATE TABLE scratch AS SELECT 1 AS n")
+    assert source.disconnect_others() > 0
+    process.wait_until_it_says("retry")
+    source.execute("INSERT INTO items VALUES (1, 'a')")
+    pipeline.wait_for_rows(process, "FROM items", [(1, "a")])
+    process.stop()
+    assert warehouse.tables() == ["items"]
+
+
 def test_dropped_connections_are_retried_during_the_first_load(pipeline, source):
     source.execute(TWO_ITEMS)
     process = pipeline.start("--mode", "log", failpoint="snapshot-taken:1:freeze")

@@ -122,3 +122,84 @@ def test_upkeep_that_changes_no_value_does_not_stop_the_pipeline(pipeline, sourc
         pipeline.sync()
     pipeline.assert_equal("items", "items_current")
     assert warehouse.value("SELECT count(*) FROM items") == 3
+
+
+@pytest.mark.parametrize("flags", [(), ("--follow",)], ids=["one-run", "following"])
+@pytest.mark.parametrize("change", ["add", "drop", "rename", "retype"])
+def test_every_transaction_before_the_first_write_in_a_new_shape_lands(
+    pipeline, source, warehouse, change, flags
+):
+    source.execute("CREATE TABLE tags (id int PRIMARY KEY)")
+    pipeline.sync("--mode", "history")
+    before = source.commit("UPDATE items SET v = 'z' WHERE id = 1; INSERT INTO tags VALUES (1)")
+    source.execute(CHANGES[change][0])
+    between = source.commit("INSERT INTO tags VALUES (2)")
+    source.execute(f"INSERT INTO tags VALUES (3); {WRITE}")
+    source.execute("INSERT INTO tags VALUES (4)")
+    pipeline.sync(*flags, code=1).assert_says("items", "schema change")
+    assert warehouse.versions("items")[2:] == [(1, "z", before, None)]
+    assert warehouse.versions("tags", "id") == [(1, before, None), (2, between, None)]
+
+
+@pytest.mark.parametrize("change", ["DROP TABLE items", "ALTER TABLE items RENAME TO goods"])
+def test_the_last_changes_to_a_table_that_is_gone_land(pipeline, source, warehouse, change):
+    pipeline.sync("--mode", "history", "--table", "items")
+    time = source.commit("UPDATE items SET v = 'z' WHERE id = 1")
+    source.execute(change)
+    pipeline.sync(code=1).assert_says("items", "dropped or renamed")
+    assert warehouse.versions("items")[2:] == [(1, "z", time, None)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["DROP TABLE items", "ALTER TABLE items ALTER weight TYPE bigint USING weight * 100"],
+    ids=["drop", "retype"],
+)
+def test_as_of_an_instant_after_a_schema_change_does_not_pass_old_rows_off_as_true(pipeline, source, change):
+    source.execute("CREATE TABLE tags (id int PRIMARY KEY)")
+    pipeline.sync("--mode", "history")
+    source.execute(change)
+    after = source.commit("INSERT INTO tags VALUES (1)")
+    pipeline.sync(code=1)
+    result = pipeline.varve.run("sql", pipeline.warehouse, "FROM items", "--as-of", after, code=None)
+    caveats = [line for line in result.stderr.splitlines() if not line.startswith("As of")]
+    assert caveats, f"neither refused nor qualified: {result}"
+
+
+def test_nothing_lands_after_a_change_that_the_log_does_not_show(pipeline, source, warehouse):
+    source.execute("CREATE TABLE tags (id int PRIMARY KEY)")
+    pipeline.sync()
+    source.execute(CHANGES["rewrite-with-using"][0])
+    source.execute("INSERT INTO tags VALUES (1)")
+    pipeline.sync(code=1).assert_says("items")
+    assert warehouse.rows("FROM tags") == []
+
+
+def test_a_table_is_loaded_afresh_once_its_copy_is_moved_aside_and_yes_is_given(pipeline, source, warehouse):
+    source.execute("CREATE TABLE tags (id int PRIMARY KEY)")
+    pipeline.sync("--mode", "history")
+    source.execute(CHANGES["add"][0])
+    time = source.commit(f"{WRITE}; INSERT INTO tags VALUES (1)")
+    pipeline.sync(code=1).assert_says("items_current", "--yes")
+
+    warehouse.execute("DROP VIEW items_current; ALTER TABLE items RENAME TO items_old")
+    pipeline.sync(code=1).assert_says("items", "gone", "--yes")
+    assert "items" not in warehouse.tables()
+    pipeline.sync("--yes")
+    source.execute("UPDATE items SET colour = 8 WHERE id = 1")
+    pipeline.sync()
+    pipeline.assert_equal("items", "items_current")
+    assert warehouse.versions("tags", "id") == [(1, time, None)]
+    assert warehouse.column("SELECT v FROM items_old ORDER BY id") == ["a", "b"]
+
+
+def test_a_pipeline_file_that_names_a_dropped_table_goes_on_once_it_is_excluded(pipeline, source):
+    source.execute("CREATE TABLE tags (id int PRIMARY KEY)")
+    pipeline.use_file(tables=["items", "tags"])
+    pipeline.sync()
+    source.execute("DROP TABLE items")
+    pipeline.sync(code=1).assert_says("items", "dropped")
+    for key, flags in enumerate([("--exclude", "items", "--yes"), (), ()]):
+        source.execute(f"INSERT INTO tags VALUES ({key})")
+        pipeline.sync(*flags)
+        pipeline.assert_equal("tags")

@@ -45,6 +45,14 @@ def test_a_later_run_keeps_the_stored_choices(pipeline, source, warehouse):
     pipeline.assert_equal("items", "shop.stg_items_current")
 
 
+def test_an_exclusion_must_match_a_table_unless_it_has_a_wildcard(pipeline, source, warehouse):
+    source.execute(TWO_ITEMS + TAGS)
+    pipeline.sync("--exclude", "tgas", code=2).assert_says("tgas")
+    pipeline.assert_untouched()
+    pipeline.sync("--exclude", "tags", "--exclude", "tmp_*")
+    assert warehouse.tables() == ["items"]
+
+
 def test_a_table_added_under_constant_writes_has_each_change_once(pipeline, source):
     source.execute(COUNTER_TABLES)
     with counting(source):
@@ -155,6 +163,17 @@ def test_drop_removes_only_its_own_slot_and_publication_and_keeps_the_data(pipel
     pipeline.assert_equal("items", "items_current")
     pipeline.run("drop")
     assert source.slots() == [kept]
+
+
+def test_drop_with_another_source_is_refused_and_changes_nothing(pipeline, second, source):
+    source.execute(TWO_ITEMS)
+    pipeline.sync()
+    (slot,) = source.slots()
+    second.run("drop", "--name", source.name, code=1).assert_says(source.name, second.source.name)
+    assert source.slots() == source.publications() == [slot]
+    source.execute("UPDATE items SET v = 'z'")
+    pipeline.sync()
+    pipeline.assert_equal("items")
 
 
 def test_drop_with_only_the_source_removes_what_a_deleted_file_left(pipeline, source, warehouse, varve):

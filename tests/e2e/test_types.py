@@ -205,7 +205,35 @@ def test_a_keyless_row_is_found_again_by_values_of_every_type(pipeline, mode):
     pipeline.sync("--mode", mode)
     source.execute("UPDATE t SET id = id + 100")
     pipeline.sync()
+    # Every column identifies the row, so the copy has 0 for -0. This does the same to the source.
+    for type_ in ("real", "double precision"):
+        source.execute(f"""
+            UPDATE t SET "{type_}" = 0 WHERE "{type_}" = 0;
+            UPDATE t SET "{type_}[]" = array_replace("{type_}[]", 0::{type_}, 0::{type_})""")
     assert_exact(pipeline, "t", "t_current" if mode == "history" else "t")
+
+
+@pytest.mark.parametrize("through", ["load", "stream"])
+def test_negative_zero_is_stored_as_zero_where_it_identifies_a_row(pipeline, source, warehouse, through):
+    source.execute("""
+        CREATE TABLE keyed (x float8 PRIMARY KEY, v float8);
+        CREATE TABLE bag (x float8, y float4); ALTER TABLE bag REPLICA IDENTITY FULL""")
+    if through == "stream":
+        pipeline.sync()
+    source.execute("""
+        INSERT INTO keyed VALUES ('-0', '-0'), (1, 1); INSERT INTO bag VALUES ('-0', '-0'), (0, 0)""")
+    pipeline.sync()
+    assert warehouse.rows("SELECT x::text, v::text FROM keyed ORDER BY x") == [
+        ("0.0", "-0.0"),
+        ("1.0", "1.0"),
+    ]
+    assert warehouse.rows("SELECT x::text, y::text FROM bag") == [("0.0", "0.0")] * 2
+
+    for remaining, sign in ((1, "-0"), (0, "0")):
+        source.execute(f"DELETE FROM bag WHERE x::text = '{sign}'; DELETE FROM keyed WHERE x = 0")
+        pipeline.sync()
+        assert warehouse.value("SELECT count(*) FROM bag") == remaining
+    assert warehouse.rows("FROM keyed") == [(1, 1)]
 
 
 def test_columns_of_every_type_become_the_text_that_postgres_prints(pipeline):
