@@ -46,6 +46,8 @@ class NeedsWidening : public Error {
 class SchemaChange : public Error {
  public:
   explicit SchemaChange(const Error& error) : Error(error) {}
+
+  std::vector<int> table_ids;  // Of every table that has one.
 };
 
 // A piece of a table that can be read by itself.

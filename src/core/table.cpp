@@ -8,7 +8,7 @@
 namespace varve {
 
 HistoryColumns history_columns(Preset preset) {
-  using namespace std::chrono;
+  using namespace std::chrono_literals;
   switch (preset) {
     case Preset::varve:
       return {"_valid_from", "_valid_to", "_is_current", {}};
@@ -17,7 +17,8 @@ HistoryColumns history_columns(Preset preset) {
     case Preset::cdata:
       return {"_cdatasync_start", "_cdatasync_end", "_cdatasync_active", {}};
     case Preset::fivetran:
-      return {"_fivetran_start", "_fivetran_end", "_fivetran_active", sys_days(10000y / January / 1) - 1ms};
+      return {"_fivetran_start", "_fivetran_end", "_fivetran_active",
+              std::chrono::sys_days(10000y / 1 / 1) - 1ms};
     case Preset::dbt:
       return {"dbt_valid_from", "dbt_valid_to", "", {}};
   }

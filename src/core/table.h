@@ -110,7 +110,7 @@ struct Table {
   TableState state = TableState::loading;
   Position position;                   // Every transaction up to here is in the table.
   std::optional<Instant> known_from;   // The table shows the source from this instant...
-  std::optional<Instant> known_until;  // ...and up to this one, if it does not follow the log.
+  std::optional<Instant> known_until;  // ...and up to this one, unless it follows the log unaltered.
   std::int64_t last_seq = 0;           // Log only: the greatest `_seq` given out.
   Counts counts;
 

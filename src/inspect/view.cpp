@@ -101,7 +101,7 @@ void require_history_at(const PipelineTable& found, Instant instant, Question& q
                 std::format("The earliest instant is {}.", format_instant(*table.known_from)));
   }
   const bool is_past_end = table.known_until && instant > *table.known_until;
-  if (is_past_end && table.state == TableState::removed) {
+  if (is_past_end && table.state != TableState::loaded) {
     throw Error(ErrorKind::needs_user,
                 std::format("{} had stopped following its source by {}", name, format_instant(instant)),
                 std::format("The latest instant is {}.", format_instant(*table.known_until)));

@@ -194,7 +194,7 @@ std::optional<PipelineState> take_pipeline(std::vector<PipelineState>& pipelines
 
 void stop_following(const PipelineState& state, Table& table) {
   table.state = TableState::removed;
-  table.known_until = std::max(state.clock, state.synced_to.value_or(state.clock));
+  if (!table.known_until) table.known_until = std::max(state.clock, state.synced_to.value_or(state.clock));
 }
 
 Proposal propose(const Route& route, std::vector<PipelineState> pipelines,

@@ -33,6 +33,7 @@ class Streaming {
         until_(until),
         head_(until ? *until : source_.head(state_)),
         read_to_(state_.position),
+        intact_at_(state_.synced_to.value_or(state_.clock)),
         intake_(
             [&](std::stop_token stop) {
               return source_.stream(state_, until.transform([](const Head& head) { return head.position; }),
@@ -91,6 +92,9 @@ class Streaming {
         waiting_bytes_ += plan.rows ? arrow::util::TotalBufferSize(*plan.rows) : 0;
         if (!is_committing() || std::cmp_greater(waiting_bytes_, route_.settings.batch_size)) write_plans();
       });
+      if (table.known_until)
+        table.known_until =
+            std::max(*table.known_until, batch.transactions[changes.changes.back().transaction].time);
       ledger_.changed(id);
       touched_.push_back(id);
       changes_ += std::ssize(changes.changes);
@@ -149,16 +153,29 @@ class Streaming {
     return ahead >= much_log || (ahead > 0 && waited >= (state_.log_bytes_held >= much_log ? 10s : 5min));
   }
 
+  // Returns whether there is anything to store.
   bool verify() {
+    bool changed = false;
+    std::vector<int> altered;
     try {
-      if (!source_.verify(state_)) return false;
-      ledger_.changed_all();
-      return true;
+      changed = source_.verify(state_);
     } catch (const SchemaChange& change) {
       if (!change_ahead_ && !until_) head_ = source_.head(state_);
       change_ahead_ = change;
-      return false;
+      altered = change.table_ids;
     }
+    // The log does not say when a table was altered, so its copy is known to be true only as far as it was
+    // last seen intact.
+    for (Table& table : state_.tables) {
+      const bool is_altered = std::ranges::contains(altered, table.id);
+      if (table.state != TableState::streaming || is_altered == table.known_until.has_value()) continue;
+      table.known_until =
+          is_altered ? std::optional(std::max(intact_at_, table.known_from.value())) : std::nullopt;
+      changed = true;
+    }
+    if (!change_ahead_) intact_at_ = state_.synced_to.value_or(state_.clock);
+    if (changed) ledger_.changed_all();
+    return changed;
   }
 
   void check_source() {
@@ -188,6 +205,7 @@ class Streaming {
   const std::optional<Head> until_;
   Head head_;
   Position read_to_;  // All up to here is applied, though the position may not be stored yet.
+  Instant intact_at_;
   Intake intake_;
   std::future<void> committing_;
 

@@ -182,12 +182,8 @@ class TableCheck {
       TableRecord::Leaf& leaf = now_.leaves[relation.oid];
       const auto known = stored_.leaves.find(relation.oid);
       const ObjectId last_file = known != stored_.leaves.end() ? known->second.file : relation.oid;
-      // PostgreSQL lets a partition be unlogged for a time. SET LOGGED stamps its rows, and VACUUM FULL does
-      // not.
-      if (stored_.partitioned && leaf.file != last_file && (!all_moved || stored_.leaves.empty()) &&
-          has_row(relation, std::format("xmin = (SELECT xmin FROM pg_class WHERE oid = {})", relation.oid))) {
-        fail(std::format("partition {} was rewritten, truncated by itself, or unlogged for a time",
-                         relation.name.display()));
+      if (stored_.partitioned && leaf.file != last_file && was_restamped(relation)) {
+        fail(std::format("partition {} was rewritten, or unlogged for a time", relation.name.display()));
       }
       if (known == stored_.leaves.end()) {
         admit_partition(relation, leaf);
@@ -206,6 +202,17 @@ class TableCheck {
         fail(std::format("partition {} was truncated by itself", relation.name.display()));
       }
     }
+  }
+
+  // PostgreSQL lets a partition be unlogged for a time. SET LOGGED stamps the rows with its own transaction
+  // before it swaps the file in; VACUUM FULL keeps their stamps, and rows added after a TRUNCATE come after
+  // the swap.
+  [[nodiscard]] bool was_restamped(const Relation& partition) const {
+    return has_row(
+        partition,
+        std::format("xmin = (SELECT xmin FROM pg_class WHERE oid = {0}) AND "
+                    "cmin::text::bigint <= (SELECT cmin::text::bigint FROM pg_class WHERE oid = {0})",
+                    partition.oid));
   }
 
   // ALTER TABLE stamps every row that it rewrites with its own transaction; VACUUM FULL keeps the stamps.
@@ -289,14 +296,15 @@ bool verify_continuity(Connection& connection, const Catalog& catalog, PipelineS
   bool changed = state.source_state != server_before;
 
   const Reach reach = reach_of(state.choices, catalog, connection.major_version());
+  // Thrown last, since another table may have a change that the stream would not stop at.
   std::optional<SchemaChange> first_change;
   for (Table& table : state.tables) {
     if (table.state != TableState::loading && table.state != TableState::streaming) continue;
     try {
       changed |= verify_table(connection, catalog, reach, table);
     } catch (const SchemaChange& change) {
-      if (!first_change)
-        first_change = change;  // Another table may have one that the stream would not stop at.
+      if (!first_change) first_change = change;
+      first_change->table_ids.push_back(table.id);
     }
   }
   if (first_change) throw SchemaChange(*first_change);

@@ -39,7 +39,7 @@ class Decoder {
   // pgoutput sends every value in binary or none, so one type that has no binary reader makes it all text.
   [[nodiscard]] bool wants_binary() const;
 
-  void feed(std::string_view message);
+  void feed(std::string_view bytes);
 
  private:
   struct Layout {
