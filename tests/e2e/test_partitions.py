@@ -165,3 +165,17 @@ def test_a_keyless_partition_without_full_identity_is_refused(pipeline, source):
     source.execute("DELETE FROM notes WHERE ctid = '(0,1)'")
     pipeline.sync()
     pipeline.assert_equal("notes")
+
+
+def test_a_reloaded_partitioned_table_with_a_failed_update_is_not_taken_for_rewritten(pipeline, source):
+    source.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);"
+        "CREATE TABLE t_all PARTITION OF t DEFAULT; INSERT INTO t VALUES (1, 'old')"
+    )
+    pipeline.sync()
+    source.execute("BEGIN; TRUNCATE t; INSERT INTO t VALUES (2, 'new'); COMMIT")
+    source.execute("BEGIN; UPDATE t SET v = 'undone'; ROLLBACK")  # Overwrites the row's command number.
+
+    pipeline.sync()
+
+    assert pipeline.warehouse.column("SELECT v FROM t") == ["new"]

@@ -23,7 +23,9 @@ class LogStream final : public ChangeStream {
             const std::stop_token& stop)
       : until_(until),
         batches_(parse_lsn(state.position), part_bytes),
-        decoder_(state, until, batches_, [this](ObjectId oid) { return find_root(oid); }),
+        decoder_(
+            state, until, batches_,
+            [this](ObjectId oid, std::uint32_t transaction_id) { return find_root(oid, transaction_id); }),
         access_{address, state.id, publication_name(state), decoder_.wants_binary(), stop} {}
 
   std::optional<Batch> next(Duration wait) override {
@@ -58,7 +60,14 @@ class LogStream final : public ChangeStream {
     return *control_;
   }
 
-  std::optional<ObjectId> find_root(ObjectId oid) {
+  std::optional<ObjectId> find_root(ObjectId oid, std::uint32_t transaction_id) {
+    // A commit is in the log before others can see it, and this one may have made the table.
+    while (!control()
+                .query("SELECT FROM pg_locks WHERE transactionid = $1 AND mode = 'ExclusiveLock' AND granted",
+                       {std::to_string(transaction_id)})
+                .empty()) {
+      sleep_for(5ms, access_.stop);
+    }
     const auto found = control().query(
         "SELECT coalesce(pg_partition_root(oid)::oid, oid) AS root FROM pg_class WHERE oid = $1",
         {std::to_string(oid)});

@@ -207,12 +207,12 @@ class TableCheck {
   // PostgreSQL lets a partition be unlogged for a time. SET LOGGED stamps the rows with its own transaction
   // before it swaps the file in; VACUUM FULL keeps their stamps, and rows added after a TRUNCATE come after
   // the swap.
+  // A row's cmin means nothing once anything has tried to change the row.
   [[nodiscard]] bool was_restamped(const Relation& partition) const {
-    return has_row(
-        partition,
-        std::format("xmin = (SELECT xmin FROM pg_class WHERE oid = {0}) AND "
-                    "cmin::text::bigint <= (SELECT cmin::text::bigint FROM pg_class WHERE oid = {0})",
-                    partition.oid));
+    return has_row(partition,
+                   std::format(R"(xmin = (SELECT xmin FROM pg_class WHERE oid = {0} AND xmax = 0) AND xmax = 0
+        AND cmin::text::bigint <= (SELECT cmin::text::bigint FROM pg_class WHERE oid = {0}))",
+                               partition.oid));
   }
 
   // ALTER TABLE stamps every row that it rewrites with its own transaction; VACUUM FULL keeps the stamps.

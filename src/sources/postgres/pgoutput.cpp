@@ -133,7 +133,7 @@ Followed* Decoder::owner_of(ObjectId oid, const std::vector<WireColumn>& wire) {
   const auto partitioned = [](const Followed& followed) { return followed.record.partitioned; };
   if (std::ranges::none_of(tables_, partitioned)) return nullptr;
 
-  const auto root = find_root_(oid);
+  const auto root = find_root_(oid, transaction_id_);
   if (!root && own_publication_) {
     // Only a partition of a followed table can have got into Varve's own publication.
     for (const Followed& followed : tables_ | std::views::filter(partitioned)) {

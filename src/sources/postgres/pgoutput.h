@@ -31,7 +31,7 @@ class Decoder {
  public:
   // Gives the root of a partition, the id itself for any other table, and nothing for one that no longer
   // exists.
-  using FindRoot = std::function<std::optional<ObjectId>(ObjectId)>;
+  using FindRoot = std::function<std::optional<ObjectId>(ObjectId table, std::uint32_t transaction_id)>;
 
   // Takes the transactions that commit from the position of `batches` up to `until`.
   Decoder(const PipelineState& state, Lsn until, BatchBuilder& batches, FindRoot find_root);
